@@ -74,7 +74,7 @@ def climb(data, allowed):
     )
     scorer = Scorer(design, GaussianScore("bic"))
     problem = Problem(scorer, allowed, [()] * p, np.full(p, 3), np.zeros(m), peers=True)
-    families = search(problem, "hill-climbing", np.random.default_rng(0))
+    families = search(problem, "hill-climbing", [np.random.default_rng(0)])
     return time.process_time() - start, scorer.scores(list(enumerate(families))).sum()
 
 

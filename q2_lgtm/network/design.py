@@ -1,17 +1,24 @@
 """A regression problem: some children, their candidate parents, and the rows where each exists."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import orth
 
+from q2_lgtm.network.caching import cached_method
 from q2_lgtm.stats.groups import centred
 
 Parents = tuple[int, ...]  # positions among a design's candidates, ascending
 RowSet = frozenset[int]  # the rows where the candidates of all of these patterns exist; empty: all
-CACHED_ROW_SETS = 48  # covariates with blanks can make hundreds
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    gram: np.ndarray  # (columns, columns)
+    cross: np.ndarray  # (children, columns)
+    squares: np.ndarray  # (children,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +31,21 @@ class Block:
     columns: np.ndarray  # (rows, columns); 0 where a candidate doesn't exist
     freedom: np.ndarray  # (rows,) what each row counts for, once its subject's level is removed
     nuisance: np.ndarray  # (rows, terms), orthonormal
+    is_centred: bool
+
+    @cached_property
+    def about_means(self) -> tuple[np.ndarray, np.ndarray]:
+        """The children and the columns."""
+        if self.is_centred:
+            return self.children, self.columns
+        children, columns = (v - v.sum(0) / max(len(v), 1) for v in (self.children, self.columns))
+        return children, columns
+
+    @cached_property
+    def products(self) -> Products:
+        """About the means."""
+        y, x = self.about_means
+        return Products(x.T @ x, y.T @ x, np.einsum("rt,rt->t", y, y))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +101,19 @@ class Design:
     def _complete(self) -> RowSet:
         return frozenset(np.flatnonzero(self._existence[1].all(axis=1)).tolist())
 
+    @property
+    def n_cells(self) -> int:
+        """Of a block. Covariates with blanks can make hundreds of blocks."""
+        width = self.children.shape[1] + self.columns.shape[1]
+        return width * (len(self.visits) + width)
+
+    @cached_property
+    def without_nuisance(self) -> "Design":
+        return replace(self, nuisance=None)
+
     @cached_property
     def block(self) -> Callable[[RowSet], Block]:
-        return lru_cache(CACHED_ROW_SETS)(self._block)
+        return cached_method(self._block, self.n_cells)
 
     def _block(self, row_set: RowSet) -> Block:
         rows = np.flatnonzero(self._existence[1][list(row_set)].all(axis=0))
@@ -90,8 +122,8 @@ class Design:
         if self.within:
             children, columns = centred(children, subjects), centred(columns, subjects)
             freedom -= 1 / np.bincount(subjects)[subjects]
-        columns, terms = np.nan_to_num(columns), np.empty((len(rows), 0))
+        columns[np.isnan(columns)], terms = 0, np.empty((len(rows), 0))
         if self.nuisance is not None and len(rows):
             terms = orth(np.nan_to_num(centred(self.nuisance[rows], subjects)), 1e-8)
             children, columns = (v - terms @ (terms.T @ v) for v in (children, columns))
-        return Block(rows, subjects, children, columns, freedom, terms)
+        return Block(rows, subjects, children, columns, freedom, terms, self.within)

@@ -68,7 +68,17 @@ def edge_tables(structure: Structure) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The edges, with `source` and `target` numbered as in `network_parts`, and their kinds."""
     panel, kinds = structure.panel, test_candidates(structure)
     q_values = _q_values(kinds)
-    rows = [row for pair in zip(kinds, q_values, strict=True) for row in _edges(structure, *pair)]
+    evidence = {
+        equations: structure.scorer(equations).log_bayes_factors(
+            list(enumerate(equations.families))
+        )
+        for equations in {kind.equations for kind in kinds}
+    }
+    rows = [
+        row
+        for kind, found in zip(kinds, q_values, strict=True)
+        for row in _edges(kind, found, evidence[kind.equations])
+    ]
     edges = pd.DataFrame(rows + _phenotype_edges(structure))
     edges["credible"] = np.where(edges["q_value"] <= panel.settings.fdr, YES, NO)
     summary = pd.DataFrame([_summary(kind, panel) for kind in kinds])
@@ -154,17 +164,17 @@ def _tested_kinds(equations: Equations, source: Source, tests: Tests) -> list[Te
     ]
 
 
-def _edges(structure: Structure, kind: TestedKind, q_values: np.ndarray) -> list[dict]:
-    equations, panel = kind.equations, structure.panel
-    design, scorer, rows = equations.design, structure.scorer(equations), []
+def _edges(
+    kind: TestedKind, q_values: np.ndarray, log_bayes_factors: list[dict[int, float]]
+) -> list[dict]:
+    equations = kind.equations
+    design, panel, rows = equations.design, equations.panel, []
     tests = np.full(equations.candidates.allowed.shape, -1)
     tests[kind.children, kind.candidates] = np.arange(len(q_values))
     if kind.is_peers:
         tests = np.maximum(tests, tests.T)
     for child, parents in enumerate(equations.families):
-        if not (tests[child, list(parents)] >= 0).any():
-            continue
-        for parent, evidence in zip(parents, scorer.log_bayes_factors(child, parents), strict=True):
+        for parent in parents:
             if (test := tests[child, parent]) < 0:
                 continue
             coefficients = equations.coefficients[child, design.columns_of([parent])]
@@ -176,7 +186,8 @@ def _edges(structure: Structure, kind: TestedKind, q_values: np.ndarray) -> list
                 kind.key
                 | {"source": design.ids[parent], "target": equations.features[child]}
                 | {"directed": NO if kind.is_peers else YES, "level": level}
-                | {"coefficient": coefficients[largest], "log_bayes_factor": evidence}
+                | {"coefficient": coefficients[largest]}
+                | {"log_bayes_factor": log_bayes_factors[child][parent]}
                 | {"p_value": kind.p_values[test], "q_value": q_values[test]}
                 | {"n_rows": len(design.block(design.row_set(parents)).rows)}
             )

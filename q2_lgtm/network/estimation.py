@@ -14,14 +14,16 @@ bias-corrected method of moments. It assumes nothing about levels or about how a
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from q2_lgtm.network.caching import cached_method
 from q2_lgtm.network.candidates import Candidates, Source
-from q2_lgtm.network.design import CACHED_ROW_SETS, Parents, RowSet
+from q2_lgtm.network.design import Parents, RowSet
 from q2_lgtm.network.panel import Panel
+from q2_lgtm.network.products import weighted_products
 
 _HORIZON = 30
 _NEGLIGIBLE = 0.005  # of a response, or of a change in a coefficient
@@ -40,6 +42,24 @@ class Centred:
     feedback: np.ndarray  # (rows, columns): added to the columns, it makes them instruments
 
 
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """Of features to shocks, for the pairs that have any. They are sorted by feature."""
+
+    features: np.ndarray  # (pairs,)
+    shocked: np.ndarray  # (pairs,)
+    sizes: np.ndarray  # (pairs, horizons)
+
+    def __getitem__(self, pairs: np.ndarray) -> "Responses":
+        return Responses(self.features[pairs], self.shocked[pairs], self.sizes[pairs])
+
+    @cached_property
+    def in_turns(self) -> list["Responses"]:
+        """Each feature's first pair, then its second, and so on."""
+        turns = np.arange(len(self.features)) - np.searchsorted(self.features, self.features)
+        return [self[turns == turn] for turn in np.unique(turns)]
+
+
 class Equations:
     """The linear equations of one layer's children. Discrete parents only shift their means."""
 
@@ -48,35 +68,40 @@ class Equations:
         self.features = panel.features(candidates.layer)
         self.families: list[Parents] = [()] * len(self.features)
         self.coefficients = np.zeros((len(self.features), self.design.columns.shape[1]))
-        self._responses: list[sparse.csr_matrix] = []  # by horizon: (features, children)
-        self.centred = lru_cache(CACHED_ROW_SETS)(self._centred)
+        self._responses: dict[Source, Responses] = {}
+        self.centred = cached_method(self._centred, self.design.n_cells)
         self._exposures: dict[tuple[RowSet, Source], np.ndarray] = {}
 
     def _centred(self, rows: RowSet) -> Centred:
-        block = self.design.block(rows)
-        children, columns = block.children, block.columns
-        if not self.design.within:
-            children, columns = (v - v.sum(0) / max(len(v), 1) for v in (children, columns))
-        shocks = children - columns @ sparse.csr_matrix(self.coefficients).T
-        feedback = np.zeros_like(columns)
+        children, columns = self.design.block(rows).about_means
+        # Transposed, so that each feature's series is contiguous.
+        shocks = children.T - self.coefficients @ columns.T
+        feedback = np.zeros(columns.T.shape)
         if self._responses:
             # What a covariate explains is no shock, even before the search has taken it.
-            n_features = (self.design.ids < 2 * self.panel.values.shape[1]).sum()
-            given = columns[:, n_features:]
-            ridged = given.T @ given + 1e-6 * np.eye(given.shape[1])
-            unexplained = shocks - given @ np.linalg.solve(ridged, given.T @ shocks)
-            for source in (s for s in self.candidates.sources if s.layer is not None):
-                feedback[:, source.candidates] = self._feedback(rows, source, unexplained)
-        return Centred(children, columns, shocks, feedback)
+            p, unexplained = self.panel.values.shape[1], shocks
+            given = columns[:, (self.design.ids < 2 * p).sum() :]
+            if given.size:
+                ridged = given.T @ given + 1e-6 * np.eye(given.shape[1])
+                unexplained = shocks - (given @ np.linalg.solve(ridged, given.T @ shocks.T)).T
+            sizes = np.bincount(self.design.block(rows).subjects)
+            for source, responses in self._responses.items():
+                exposures = self.exposures(rows, source).T
+                offset = source.candidates[0] - self.design.ids[source.candidates[0]] % p
+                for turn in responses.in_turns:
+                    added = np.repeat(turn.sizes @ exposures, sizes, axis=1)
+                    added *= unexplained[turn.shocked - self.features[0]]
+                    feedback[turn.features + offset] += added
+        return Centred(children, columns, shocks.T, feedback.T)
 
     def correction(self, rows: RowSet, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `Scorer`: with these, least squares gives the corrected coefficients and residual."""
-        centred = self.centred(rows)
-        cross = (centred.shocks * weights[:, None]).T @ centred.feedback
-        return cross, 2 * (cross * self.coefficients).sum(axis=1)
+        centred, subjects = self.centred(rows), self.design.block(rows).subjects
+        cross = weighted_products(centred.shocks, centred.feedback, subjects, weights)
+        return cross, 2 * np.einsum("rtc,tc->rt", cross, self.coefficients)
 
     def exposures(self, rows: RowSet, source: Source) -> np.ndarray:
-        """(rows, horizons): the weight of each horizon's response in the row's subject."""
+        """(subjects, horizons): the weight of each horizon's response."""
         if (rows, source) not in self._exposures:
             assert source.layer is not None
             block, panel = self.design.block(rows), self.panel
@@ -90,23 +115,36 @@ class Equations:
             for offset in range(1, min(sizes.max(initial=0), _HORIZON + 1)):
                 same = subjects[offset:] == subjects[:-offset]
                 steps = (clock[measured[offset:]] - clock[shocked[:-offset]])[same]
-                np.add.at(pairs, (subjects[offset:][same], np.minimum(steps, _HORIZON)), 1)
-            weights = pairs[:, :_HORIZON] / np.maximum(sizes * (sizes - 1), 1)[:, None]
-            self._exposures[rows, source] = weights[subjects]
+                cells = subjects[offset:][same] * (_HORIZON + 1) + np.minimum(steps, _HORIZON)
+                pairs += np.bincount(cells, minlength=pairs.size).reshape(pairs.shape)
+            n_pairs = np.maximum(sizes * (sizes - 1), 1)[:, None]
+            self._exposures[rows, source] = pairs[:, :_HORIZON] / n_pairs
         return self._exposures[rows, source]
 
     def feedback_slopes(self, rows: RowSet) -> np.ndarray:
         """(rows, children): the derivative of its past's feedback in its self coefficient."""
-        own, centred = self.candidates.own, self.centred(rows)
+        centred, subjects = self.centred(rows), self.design.block(rows).subjects
+        of_shocks, of_past = self._slope_weights(rows)
+        return (
+            of_shocks[subjects] * centred.shocks - of_past[subjects] * centred.columns[:, self._own]
+        )
+
+    def _slope_weights(self, rows: RowSet) -> tuple[np.ndarray, np.ndarray]:
+        """(subjects, children): the factors of the shock and of the past in that derivative."""
         (source,) = (s for s in self.candidates.sources if s.layer == self.candidates.layer)
         exposures, horizons = self.exposures(rows, source), np.arange(_HORIZON)[:, None]
-        powers = self.coefficients[:, own].diagonal() ** horizons
-        growth = exposures[:, 1:] @ (horizons[1:] * powers[:-1])
-        return growth * centred.shocks - (exposures @ powers) * centred.columns[:, own]
+        powers = self.coefficients[:, self._own].diagonal() ** horizons
+        return exposures[:, 1:] @ (horizons[1:] * powers[:-1]), exposures @ powers
+
+    @property
+    def _own(self) -> slice:
+        """The columns of the children's own pasts."""
+        assert self.candidates.own is not None
+        return slice(self.candidates.own[0], self.candidates.own[-1] + 1)
 
     def own_errors(self) -> np.ndarray:
         """(rows, children): each row's share, to first order, of the self coefficient's error."""
-        own, centred = self.candidates.own, self.centred(frozenset())
+        own, centred = self._own, self.centred(frozenset())
         moments = (centred.columns[:, own] + centred.feedback[:, own]) * centred.shocks
         direct, slope = self._own_slopes()
         # Near a unit root the slope vanishes, and the first order no longer describes the error.
@@ -114,10 +152,19 @@ class Equations:
 
     def _own_slopes(self) -> tuple[np.ndarray, np.ndarray]:
         """How fast each self coefficient's moment falls: with its instrument fixed, and in all."""
-        own, centred = self.candidates.own, self.centred(frozenset())
-        past = centred.columns[:, own]
-        direct = ((past + centred.feedback[:, own]) * past).sum(axis=0)
-        return direct, direct - (self.feedback_slopes(frozenset()) * centred.shocks).sum(axis=0)
+        centred, block = self.centred(frozenset()), self.design.block(frozenset())
+        past, shocks = centred.columns[:, self._own].T.copy(), centred.shocks.T
+        direct = np.einsum("tr,tr->t", past + centred.feedback.T[self._own], past)
+        present, starts = np.unique(block.subjects, return_index=True)
+        of_shocks, of_past = (
+            np.einsum(
+                "st,ts->t", weights[present], np.add.reduceat(values * shocks, starts, axis=1)
+            )
+            for weights, values in zip(
+                self._slope_weights(frozenset()), (shocks, past), strict=True
+            )
+        )
+        return direct, direct - of_shocks + of_past
 
     def solve(self) -> float:
         """One step towards the coefficients. Returns their largest change."""
@@ -127,18 +174,19 @@ class Equations:
             batches[self.design.row_set(parents), len(columns)].append([child, *columns])
         solved = np.zeros_like(self.coefficients)
         for (rows, k), batch in batches.items():
-            centred, table = self.centred(rows), np.array(batch)
+            products, table = self.design.block(rows).products, np.array(batch)
             children, at = table[:, 0], table[:, 1:]
-            x, y = (
-                centred.columns.T[at],
-                centred.children.T[children, :, None],
-            )  # (children, k, rows)
-            bias = centred.feedback.T[at] @ centred.shocks.T[children, :, None]
-            gram = x @ x.transpose(0, 2, 1) + np.eye(k)
-            plain, shift = np.linalg.solve(gram, x @ y), _steadied_inverse(gram) @ bias
+            gram = products.gram[at[:, :, None], at[:, None]] + np.eye(k)
+            cross = products.cross[children[:, None], at, None]  # (children, k, 1)
+            bias = np.zeros_like(cross)
+            if self._responses:
+                centred = self.centred(rows)
+                bias = centred.feedback.T[at] @ centred.shocks.T[children, :, None]
+            plain, shift = np.linalg.solve(gram, cross), _steadied_inverse(gram) @ bias
             # In a stable series the correction never doubles the residual. In one that drifts, it
             # would otherwise grow without end.
-            residual = np.square(y - x.transpose(0, 2, 1) @ plain).sum(axis=(1, 2)) + 1e-12
+            explained = (plain * (cross + plain)).sum(axis=(1, 2))
+            residual = np.maximum(products.squares[children] - explained, 0) + 1e-12
             excess = np.maximum((shift * bias).sum(axis=(1, 2)) / residual, 1)
             solved[children[:, None], at] = (
                 plain[:, :, 0] + shift[:, :, 0] / np.sqrt(excess)[:, None]
@@ -153,18 +201,15 @@ class Equations:
         self.centred.cache_clear()
         return change
 
-    def respond(self, responses: list[sparse.csr_matrix]) -> None:
-        self._responses = [response[:, self.features] for response in responses]
+    def respond(self, responses: Responses) -> None:
+        layer_of = self.panel.layer_of
+        ours = responses[layer_of[responses.shocked] == self.candidates.layer]
+        self._responses = {
+            source: ours[layer_of[ours.features] == source.layer]
+            for source in self.candidates.sources
+            if source.layer is not None
+        }
         self.centred.cache_clear()
-
-    def _feedback(self, rows: RowSet, source: Source, shocks: np.ndarray) -> np.ndarray:
-        assert source.layer is not None
-        features, exposures = self.panel.features(source.layer), self.exposures(rows, source)
-        total, shocks = np.zeros((len(features), len(shocks))), np.ascontiguousarray(shocks.T)
-        for response, exposure in zip(self._responses, exposures.T, strict=False):
-            if exposure.any() and (reached := response[features[0] : features[-1] + 1]).nnz:
-                total += (reached @ shocks) * exposure
-        return total.T
 
 
 def estimate(layers: list[Equations], families: list[list[Parents]]) -> None:
@@ -191,8 +236,7 @@ def _steadied_inverse(grams: np.ndarray) -> np.ndarray:
     return inverse / scale
 
 
-def _impulse_responses(layers: list[Equations]) -> list[sparse.csr_matrix]:
-    """For each horizon, (features, features): the row's response to the column's shock."""
+def _impulse_responses(layers: list[Equations]) -> Responses:
     p = layers[0].panel.values.shape[1]
     effects = np.zeros((p, 2 * p))
     for equations in layers:
@@ -208,4 +252,9 @@ def _impulse_responses(layers: list[Equations]) -> list[sparse.csr_matrix]:
         response.data = np.where(abs(response.data) < _NEGLIGIBLE, 0, response.data.clip(-1, 1))
         response.eliminate_zeros()
         responses.append(response)
-    return responses
+    cells = [np.repeat(np.arange(p), np.diff(r.indptr)) * p + r.indices for r in responses]
+    pairs, at = np.unique(np.concatenate(cells), return_inverse=True)
+    sizes = np.zeros((len(pairs), _HORIZON))
+    horizons = np.repeat(np.arange(len(cells)), [len(found) for found in cells])
+    sizes[at, horizons] = np.concatenate([response.data for response in responses])
+    return Responses(*np.divmod(pairs, p), sizes)

@@ -14,8 +14,7 @@ from q2_lgtm.network.panel import Panel, as_logs, prepare, within_gap
 from q2_lgtm.network.parameters import fit_parameters
 from q2_lgtm.network.structure import Structure
 from q2_lgtm.network.system import System
-from q2_lgtm.network.tracking import Tracker, subject_rows
-from q2_lgtm.network.variables import codes_of
+from q2_lgtm.network.tracking import side_by_side
 from q2_lgtm.results.network import YES
 from q2_lgtm.results.network_parts import PHENOTYPE, NetworkSettings
 from q2_lgtm.results.scores import ModelScores
@@ -32,7 +31,7 @@ class _Predictions:
     means: np.ndarray  # (visits, features) standard values, given only earlier visits
     is_covered: np.ndarray
     chances: np.ndarray  # (subjects, levels) of the phenotype, given all of a subject's samples
-    phenotypes: np.ndarray  # (subjects,) the true levels, or -1
+    phenotypes: np.ndarray  # (subjects,) the true levels, or -1 where blank
 
 
 def score_fold(
@@ -99,26 +98,22 @@ def _self_edges_only(panel: Panel) -> Panel:
 
 def _predicted(system: System, study: LayeredStudy) -> _Predictions:
     (values, columns), visits = system.read(study), study.visits
-    groups = subject_rows(visits.subjects)
-    phenotypes = np.full(len(groups), -1)
-    if system.phenotype is not None:
-        span = system.spans[system.phenotype]
-        phenotypes = codes_of(columns[[rows[0] for rows in groups]][:, span])
-        columns[:, span] = np.nan
-    expected, is_covered, chances = np.empty(values.shape), np.empty(values.shape), []
-    for rows in groups:
-        tracker = Tracker(system, columns[rows[0]])
-        for row in rows:
-            tracker.advance(visits.times[row], columns[row], ~np.isnan(values[row]))
-            before = tracker.marginals()
+    subjects, times = visits.subjects, visits.times
+    phenotypes = system.phenotypes(columns[np.unique(subjects, return_index=True)[1]])
+    span = [] if system.phenotype is None else system.spans[system.phenotype].tolist()
+    columns[:, span] = np.nan
+    expected, is_covered = np.empty(values.shape), np.empty(values.shape, dtype=bool)
+    chances = np.empty((len(phenotypes), len(span) + 1))
+    for tracker, in_turn in side_by_side(system, subjects, columns):
+        for rows in in_turn:
+            tracker.advance(times[rows, None], columns[rows], ~np.isnan(values[rows]))
+            before = tracker.marginals(len(rows))
             with np.errstate(invalid="ignore", divide="ignore"):  # layers that didn't move
-                expected[row], is_covered[row] = (
-                    before.mean,
-                    before.tail(values[row]) >= 1 - COVERAGE,
-                )
-            tracker.observe(values[row])
-        chances.append(tracker.probabilities)
-    return _Predictions(expected, is_covered, np.array(chances), phenotypes)
+                expected[rows] = before.mean
+                is_covered[rows] = before.tail(values[rows]) >= 1 - COVERAGE
+            tracker.observe(values[rows])
+        chances[subjects[in_turn[0]]] = tracker.probabilities.T
+    return _Predictions(expected, is_covered, chances, phenotypes)
 
 
 def _forecast_scores(
@@ -129,26 +124,33 @@ def _forecast_scores(
     for position, (layer, fitted) in enumerate(zip(study.layers, system.layers, strict=True)):
         rows, features = np.flatnonzero(layer.assayed), system.layer_of == position
         subjects, times = study.visits.subjects[rows], study.visits.times[rows]
-        observed = pd.DataFrame(logs.logs(layer.values[rows], layer.feature_ids, fitted.logs))
-        by_subject, cells = observed.groupby(subjects), np.ix_(rows, features)
-        forecasts = {name: as_logs(m.means[cells], fitted, times) for name, m in models.items()}
-        forecasts["persistence"] = by_subject.shift()
-        forecasts["subject's mean"] = (by_subject.cumsum() - observed).div(
-            by_subject.cumcount(), axis=0
+        observed = logs.logs(layer.values[rows], layer.feature_ids, fitted.logs)
+        ends = 1 + np.flatnonzero(
+            (np.diff(subjects) == 0) & within_gap(np.diff(times), fitted.max_gap)
         )
-        scores = {
-            (name, "mse"): np.square(observed - f).mean(axis=1) for name, f in forecasts.items()
+        cells = np.ix_(rows[ends], features)
+        forecasts = {
+            name: as_logs(model.means[cells], fitted, times[ends]) for name, model in models.items()
         }
-        scores |= {
-            (name, "coverage"): m.is_covered[cells].mean(axis=1) for name, m in models.items()
-        }
-        follows = within_gap(pd.Series(times).groupby(subjects).diff().to_numpy(), fitted.max_gap)
+        so_far = pd.DataFrame(observed).groupby(subjects)
+        forecasts["persistence"] = observed[ends - 1]
+        forecasts["subject's mean"] = (
+            so_far.cumsum().to_numpy()[ends - 1] / so_far.cumcount().to_numpy()[ends, None]
+        )
+        scores = {(name, "mse"): np.square(observed[ends] - f) for name, f in forecasts.items()}
+        scores |= {(name, "coverage"): model.is_covered[cells] for name, model in models.items()}
+        scored, labels, sizes = np.unique(subjects[ends], return_inverse=True, return_counts=True)
         for (method, metric), values in scores.items():
-            grouped = pd.Series(values)[follows].groupby(
-                study.visits.subject_ids[subjects[follows]]
-            )
-            found = grouped.agg(value="mean", n="size").rename_axis("subject").reset_index()
-            parts.append(
-                found.assign(task="forecast", layer=layer.name, method=method, metric=metric)
-            )
+            found = {
+                "subject": study.visits.subject_ids[scored],
+                "value": np.bincount(labels, values.mean(axis=1)) / sizes,
+                "n": sizes,
+            }
+            described = {
+                "task": "forecast",
+                "layer": layer.name,
+                "method": method,
+                "metric": metric,
+            }
+            parts.append(pd.DataFrame(found | described))
     return pd.concat(parts, ignore_index=True)

@@ -1,14 +1,15 @@
 """Tests of every candidate edge, given its target's other parents."""
 
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 from scipy.linalg import orth
 
+from q2_lgtm.network.caching import cached_method
 from q2_lgtm.network.candidates import Source
 from q2_lgtm.network.closure import loadings, without_closure, without_shift
-from q2_lgtm.network.design import CACHED_ROW_SETS, RowSet
+from q2_lgtm.network.design import RowSet
 from q2_lgtm.network.estimation import Equations
 from q2_lgtm.network.panel import trend_basis
 from q2_lgtm.network.replicates import clusters_of, sizes_of
@@ -47,7 +48,7 @@ class Tester:
         # Merging clusters keeps the test valid, and bounds its memory.
         most = int(np.clip(_MOST_CELLS / widest / len(equations.features), 40, _MOST_CLUSTERS))
         self._clusters = clusters_of(self.design.subjects, self._over_time and may_cut) % most
-        self.rows = lru_cache(CACHED_ROW_SETS)(self._rows)
+        self.rows = cached_method(self._rows, self.design.n_cells)
 
     def test(self, source: Source) -> Tests:
         design, candidates = self.design, source.candidates
@@ -149,7 +150,7 @@ class Tester:
         weights = (rows.weights[:, [child]] > 0) / sizes
         # A shock then reaches only the next row's regressor: through their subject's mean, and
         # through the trend.
-        leak = equations.exposures(row_set, source)[:, [0]].copy()
+        leak = equations.exposures(row_set, source)[block.subjects, :1]
         adjacent = np.diff(block.subjects) == 0
         leak[:-1, 0] += adjacent * (rows.trend[1:] * rows.trend[:-1]).sum(axis=1)
         values = rows.detrended(weights * (past + leak * y))

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from q2_lgtm.network.layers import LayeredStudy
-from q2_lgtm.network.panel import as_logs, remainders
+from q2_lgtm.network.panel import remainders, trend_basis
 from q2_lgtm.network.system import MAX_ROWS, System
-from q2_lgtm.network.tracking import Tracker, subject_rows
+from q2_lgtm.network.tracking import side_by_side
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.network import DynamicBayesianNetwork
 from q2_lgtm.results.network_parts import FittedLayer
+from q2_lgtm.stats.groups import summing
 from q2_lgtm.study.limits import check_limit
 
 _N_DRAWS = 2000
@@ -23,83 +24,92 @@ def forecast(
     n_rows = len(visits.subject_ids) * steps * system.n_features
     check_limit(n_rows, MAX_ROWS, "The forecast", "rows", "Ask for fewer steps or subjects.")
     values, columns = system.read(study)
-    layers = {layer.name: layer for layer in study.layers}
-    rests = [
-        remainders(layers[fitted.name], fitted.logs)
-        if fitted.name in layers
-        else values[:, 0] * np.nan
-        for fitted in system.layers
+    subjects, p = visits.subjects, system.n_features
+    lasts = np.bincount(subjects).cumsum() - 1
+    gaps = np.array([fitted.typical_gap for fitted in system.layers])
+    # (subjects, steps, layers)
+    times = visits.times[lasts, None, None] + np.arange(1, steps + 1)[:, None] * gaps
+    noise, picks = _random_numbers(p + len(gaps), seed)
+    layers = [
+        _LayerForecast(fitted, study, times[:, :, position], noise[p + position])
+        for position, fitted in enumerate(system.layers)
     ]
-    gaps, everything = (
-        np.array([f.typical_gap for f in system.layers]),
-        np.ones(system.n_features, bool),
+    ends = np.flatnonzero(np.diff(system.layer_of)) + 1
+    shares = np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+    bounds = np.empty((len(lasts), steps, p, len(shares)))
+    for tracker, in_turn in side_by_side(system, subjects, columns):
+        for rows in in_turn:
+            tracker.advance(visits.times[rows, None], columns[rows], ~np.isnan(values[rows]))
+            tracker.observe(values[rows])
+        batch = subjects[in_turn[0]]
+        for step in range(steps):
+            given = _at_times(system, columns[lasts[batch]], times[batch, step, 0])
+            tracker.advance(times[batch, step], given, np.ones((len(batch), p), dtype=bool))
+            for subject, draws in zip(batch, tracker.draws(noise[:p], picks), strict=True):
+                for layer, drawn in zip(layers, np.split(draws, ends), strict=True):
+                    layer.to_abundances(drawn, subject, step)
+                bounds[subject, step] = _quantiles(draws, shares)
+
+    of_subject, of_step, of_feature = np.indices(bounds.shape[:3]).reshape(3, -1)
+    nodes = network.nodes.iloc[of_feature]
+    table = pd.DataFrame(
+        {"subject": visits.subject_ids[of_subject], "time": times[:, :, system.layer_of].ravel()}
+        | {"kind": nodes["layer"].array, "feature": nodes["name"].array}
+        | dict(zip(("predicted", "lower", "upper"), bounds.reshape(-1, 3).T, strict=True))
+        | {"level": level, "step": of_step + 1}
     )
-    # All subjects share their random numbers, so that no forecast depends on who else is forecast.
+    return PredictionIntervals(table, study.notes)
+
+
+class _LayerForecast:
+    def __init__(
+        self, fitted: FittedLayer, study: LayeredStudy, times: np.ndarray, noise: np.ndarray
+    ) -> None:
+        """`times` are (subjects, steps), and `noise` draws the remainder."""
+        self._fitted, self._noise = fitted, noise
+        trends = trend_basis(times.ravel(), fitted.knots) @ fitted.trend
+        self._trends = trends.reshape(*times.shape, -1, 1)
+        # The log-ratio of what the network leaves out is drawn about the subject's own mean.
+        layer = next((layer for layer in study.layers if layer.name == fitted.name), None)
+        history = np.full(len(study.visits), np.nan)
+        if layer is not None:
+            history = remainders(layer, fitted.logs)
+        total = summing(study.visits.subjects, len(times))
+        sizes, sums = total @ ~np.isnan(history), total @ np.nan_to_num(history)
+        self._rest_means = np.where(sizes, sums / np.maximum(sizes, 1), fitted.remainder_mean)
+        self._rest_spreads = fitted.remainder_spread * np.sqrt(1 + 1 / np.maximum(sizes, 1))
+
+    def to_abundances(self, draws: np.ndarray, subject: int, step: int) -> None:
+        """Changes (features, draws) standard values in place. One at or below its floor is zero."""
+        draws *= self._fitted.spreads[:, None]
+        draws += self._trends[subject, step]
+        is_present = draws > self._fitted.logs.floors[:, None]
+        np.exp(draws, out=draws)
+        draws *= is_present
+        if self._fitted.logs.compositional:
+            rest = self._rest_means[subject] + self._rest_spreads[subject] * self._noise
+            draws /= draws.sum(axis=0) + np.exp(rest)
+
+
+def _random_numbers(n_series: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """(series, draws) normal and (draws,) ascending uniform ones. All subjects share them, so that
+    no forecast depends on who else is forecast."""
     rng = np.random.default_rng(seed)
-    noise = rng.normal(size=(_N_DRAWS // 2, system.n_features + len(gaps)))
-    noise, picks = np.vstack([noise, -noise]), rng.random(_N_DRAWS)
-    parts = []
-    for subject, rows in zip(visits.subject_ids, subject_rows(visits.subjects), strict=True):
-        tracker = Tracker(system, columns[rows[0]])
-        for row in rows:
-            tracker.advance(visits.times[row], columns[row], ~np.isnan(values[row]))
-            tracker.observe(values[row])
-        for step in range(1, steps + 1):
-            times = visits.times[rows[-1]] + step * gaps
-            tracker.advance(times, _at_time(system, columns[rows[-1]], times[0]), everything)
-            draws = _draws(tracker, noise[:, : system.n_features], picks)
-            for position, fitted in enumerate(system.layers):
-                drawn = as_logs(draws[:, system.layer_of == position], fitted, times[[position]])
-                rest = _remainder(
-                    fitted, rests[position][rows], noise[:, system.n_features + position]
-                )
-                bounds = np.quantile(
-                    _abundances(drawn, rest, fitted),
-                    [0.5, (1 - level) / 2, (1 + level) / 2],
-                    axis=0,
-                )
-                described = {"subject": subject, "time": times[position], "kind": fitted.name}
-                parts.append(
-                    pd.DataFrame(
-                        described
-                        | {"feature": fitted.logs.feature_ids}
-                        | dict(zip(("predicted", "lower", "upper"), bounds, strict=True))
-                        | {"level": level, "step": step}
-                    )
-                )
-    return PredictionIntervals(pd.concat(parts, ignore_index=True), study.notes)
+    noise, picks = rng.normal(size=(_N_DRAWS // 2, n_series)), rng.random(_N_DRAWS)
+    return np.vstack([noise, -noise])[picks.argsort()].T.copy(), np.sort(picks)
 
 
-def _at_time(system: System, columns: np.ndarray, time: float) -> np.ndarray:
+def _at_times(system: System, columns: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Time, where it is a node, is the one variable that moves on."""
     if system.settings.dynamics == "within":
         return columns
-    times = system.fitted.times
-    return np.r_[columns[:-1], (time - times.mean()) / times.std(ddof=1)]
+    fitted = system.fitted.times
+    return np.column_stack([columns[:, :-1], (times - fitted.mean()) / fitted.std(ddof=1)])
 
 
-def _draws(tracker: Tracker, noise: np.ndarray, picks: np.ndarray) -> np.ndarray:
-    draws, chosen = (
-        np.empty_like(noise),
-        np.searchsorted(tracker.probabilities.cumsum()[:-1], picks),
-    )
-    for hypothesis in np.unique(chosen):
-        mean, covariance = tracker.joint(hypothesis)
-        at = chosen == hypothesis
-        draws[at] = mean + noise[at] @ np.linalg.cholesky(covariance).T
-    return draws
-
-
-def _remainder(fitted: FittedLayer, history: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Draws of the log-ratio of what the network leaves out, about the subject's own mean."""
-    history = history[~np.isnan(history)]
-    mean = history.mean() if len(history) else fitted.remainder_mean
-    return mean + noise * fitted.remainder_spread * np.sqrt(1 + 1 / max(len(history), 1))
-
-
-def _abundances(logs: np.ndarray, remainder: np.ndarray, fitted: FittedLayer) -> np.ndarray:
-    """A draw at or below a feature's floor is a zero."""
-    values = np.where(logs > fitted.logs.floors, np.exp(logs), 0)
-    if fitted.logs.compositional:
-        values /= (values.sum(axis=1) + np.exp(remainder))[:, None]
-    return values
+def _quantiles(draws: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Of each row, which is sorted in place: several times faster than `np.quantile`."""
+    draws.sort()
+    positions = shares * (draws.shape[1] - 1)
+    below, above = (draws[:, side(positions).astype(int)] for side in (np.floor, np.ceil))
+    return below + (above - below) * (positions % 1)

@@ -143,7 +143,7 @@ def fit_trend(values: np.ndarray, basis: np.ndarray, subjects: np.ndarray) -> np
     return trend + (values - basis @ trend).mean(axis=0)
 
 
-def within_gap(gaps: np.ndarray | float, max_gap: float) -> np.ndarray:
+def within_gap(gaps: np.ndarray | float, max_gap: np.ndarray | float) -> np.ndarray:
     # The margin keeps a gap of exactly the limit in, whatever the unit of time.
     return np.less_equal(gaps, max_gap * (1 + 1e-6))
 

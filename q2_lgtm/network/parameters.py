@@ -71,9 +71,7 @@ def _as_observed(structure: Structure) -> list[Equations]:
     if all(steps.design.nuisance is None for steps in structure.steps):
         return structure.steps
     plain = [
-        Equations(
-            replace(steps.candidates, design=replace(steps.design, nuisance=None)), steps.panel
-        )
+        Equations(replace(steps.candidates, design=steps.design.without_nuisance), steps.panel)
         for steps in structure.steps
     ]
     estimate(plain, [steps.families for steps in structure.steps])

@@ -8,7 +8,7 @@ from q2_lgtm.network import logs
 from q2_lgtm.network.layers import LayeredStudy
 from q2_lgtm.network.panel import abundances, as_logs
 from q2_lgtm.network.system import MAX_ROWS, System
-from q2_lgtm.network.tracking import Tracker, subject_rows
+from q2_lgtm.network.tracking import side_by_side
 from q2_lgtm.network.variables import codes_of
 from q2_lgtm.results.network import DynamicBayesianNetwork
 from q2_lgtm.results.network_findings import NetworkPosterior
@@ -37,23 +37,20 @@ def infer(
         given[:, span] = np.nan
     means, spreads, tails = np.empty((3, *values.shape))
     chances = np.zeros((len(values), len(span) + 1))
-    for rows in subject_rows(visits.subjects):
-        tracker = Tracker(system, given[rows[0]])
-        for row in rows:
-            tracker.advance(visits.times[row], given[row], is_target[:p] | ~np.isnan(values[row]))
-            found = tracker.observe(evidence[row])
+    wanted = is_target[:p] | ~np.isnan(values)
+    for tracker, in_turn in side_by_side(system, visits.subjects, given):
+        for rows in in_turn:
+            tracker.advance(visits.times[rows, None], given[rows], wanted[rows])
+            found, n = tracker.cross_predict(evidence[rows]), len(rows)
             with np.errstate(invalid="ignore", divide="ignore"):  # layers that didn't move
-                means[row], spreads[row], tails[row] = (
-                    found.mean,
-                    found.spread,
-                    found.tail(values[row]),
-                )
-            chances[row, tracker.levels] = tracker.probabilities
+                means[rows], spreads[rows] = found.mean, found.spread
+                tails[rows] = found.tail(values[rows])
+            chances[rows, tracker.levels[:, :n]] = tracker.probabilities[:, :n]
 
     cells = _in_units(system, study, means, spreads)
     with np.errstate(invalid="ignore", divide="ignore"):
         cells |= {"z_score": (values - means) / spreads, "surprise": _surprise(tails)}
-    at, features = np.nonzero(is_target[:p] | ~np.isnan(values))
+    at, features = np.nonzero(wanted)
     nodes = network.nodes.iloc[features]
     parts = [
         pd.DataFrame(

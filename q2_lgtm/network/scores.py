@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from q2_lgtm.network.design import CACHED_ROW_SETS, Design, Parents, RowSet
+from q2_lgtm.network.caching import CACHED_CELLS, FEWEST_CACHED, cached_method
+from q2_lgtm.network.design import Design, Parents, RowSet
+from q2_lgtm.network.products import weighted_products
 from q2_lgtm.network.variables import codes_of
+from q2_lgtm.stats.groups import summing
 
 Request = tuple[int, Parents]  # a child and its parents
 _FEWEST_ROWS = 5
@@ -47,12 +49,13 @@ class GaussianScore:
             constant = gammaln((nu + n) / 2) - gammaln(nu / 2) + nu / 2 * np.log(prior)
             constant -= n / 2 * np.log(np.pi)
             return constant - (log_det + (nu + n) * np.log(prior + residual)) / 2
-        if n <= k + 1:
-            return np.full(residual.shape, -np.inf if n else 0.0)
-        return -(n * np.log(2 * np.pi * residual / (n - k)) + n - k) / 2
+        fit = -(n * np.log(2 * np.pi * residual / np.maximum(n - k, 1)) + n - k) / 2
+        return np.where(n > k + 1, fit, np.where(n, -np.inf, 0))
 
-    def penalty(self, n: float, n_parameters: int) -> float:
-        return n_parameters * {"bayesian": 0, "aic": 1, "bic": np.log(n) / 2}[self.name]
+    def penalty(self, n: np.ndarray, n_parameters: int) -> np.ndarray | float:
+        if self.name == "bic":
+            return n_parameters * np.log(np.maximum(n, 1)) / 2
+        return n_parameters * (self.name == "aic")
 
     def discrete(self, counts: np.ndarray) -> float:
         """A discrete child, from (configurations, levels) counts. The Bayesian score is BDeu."""
@@ -69,14 +72,27 @@ class GaussianScore:
 class _Moments:
     """The intercept is the last column."""
 
-    n: float
-    gram: np.ndarray  # (columns, columns)
-    cross: np.ndarray  # (children, columns)
-    squares: np.ndarray  # (children,)
+    n: np.ndarray  # (resamples,)
+    gram: np.ndarray  # (resamples, columns, columns)
+    cross: np.ndarray  # (resamples x children, columns)
+    squares: np.ndarray  # (resamples x children,)
 
 
-# From a row set and its row weights, what to add to the cross-products and to the squares.
+# From a row set and the subjects' weights, what to add to the cross-products and to the squares.
 Correction = Callable[[RowSet, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def resamples_at_once(design: Design) -> int:
+    """As many as leave room for the moments of every pair of patterns."""
+    n_patterns = design.patterns.max(initial=0) + 1
+    n_row_sets = max(n_patterns * (n_patterns + 1) // 2, FEWEST_CACHED)
+    return max(int(CACHED_CELLS // (n_row_sets * _n_cells(design))), 1)
+
+
+def _n_cells(design: Design) -> int:
+    """Of one resample's moments, under the widest split."""
+    width, n_parts = design.columns.shape[1] + 1, design.widths[design.splitting].max(initial=0) + 1
+    return int(n_parts) * width * (width + design.children.shape[1])
 
 
 class Scorer:
@@ -84,7 +100,10 @@ class Scorer:
 
     A family's score adds its parents a pattern at a time, the most complete first, and counts each
     step's gain on the rows where that step's parents exist. With no missing rows it is the plain
-    score. `weights` says how often each subject was drawn.
+    score.
+
+    `weights` are (resamples, subjects): how often each was drawn. Children are then numbered
+    through the first resample's, the second's and so on.
     """
 
     def __init__(
@@ -95,10 +114,8 @@ class Scorer:
         correction: Correction | None = None,
     ) -> None:
         self.design, self.score, self._correction = design, score, correction
-        self._weights = (
-            np.ones(len(design.subjects)) if weights is None else weights[design.subjects]
-        )
-        self._all_moments = lru_cache(CACHED_ROW_SETS)(self._moments)
+        self._weights = np.ones((1, design.subjects.max() + 1)) if weights is None else weights
+        self._all_moments = cached_method(self._moments, len(self._weights) * _n_cells(design))
         plain = (design.widths == 1) & ~design.splitting
         self._others = np.flatnonzero(~plain).tolist()
         self._plain = {
@@ -128,16 +145,17 @@ class Scorer:
             scores[positions[:, None], parents] = -np.inf
         return scores
 
-    def log_bayes_factors(self, child: int, parents: Parents) -> np.ndarray:
-        """The family's score with each parent minus without, on the family's own rows."""
-        rows, family, children = (
-            self.design.row_set(parents),
-            np.array([parents]),
-            np.array([child]),
-        )
-        fewer = [np.delete(family, slot, axis=1) for slot in range(len(parents))]
-        scores = [self._on_rows(rows, children, kept, None)[0, 0] for kept in (family, *fewer)]
-        return scores[0] - np.array(scores[1:])
+    def log_bayes_factors(self, requests: Sequence[Request]) -> list[dict[int, float]]:
+        """For each parent, the family's score with it minus without, on the family's own rows."""
+        found: list[dict[int, float]] = [{} for _ in requests]
+        for positions, children, parents in self._batches(requests):
+            rows = self.design.row_set(tuple(parents[0]))
+            whole = self._on_rows(rows, children, parents, None)
+            for slot, dropped in enumerate(parents.T.tolist()):
+                gains = whole - self._on_rows(rows, children, np.delete(parents, slot, 1), None)
+                for position, parent, gain in zip(positions, dropped, gains[:, 0], strict=True):
+                    found[position][parent] = gain
+        return found
 
     def _batches(self, requests: Sequence[Request]) -> list[tuple[np.ndarray, ...]]:
         batches, kind_of = defaultdict(list), self._kinds.__getitem__
@@ -183,12 +201,11 @@ class Scorer:
             columns = positions.reshape(columns.shape) - 1
         else:
             parts = self._all_moments(rows, splits)
-        n, k = sum(part.n for part in parts), columns.shape[1] + (added is not None)
+        resamples, k = children // design.children.shape[1], columns.shape[1] + (added is not None)
+        n = np.sum([part.n for part in parts], axis=0)[resamples, None]
         total = np.zeros((len(children), 1 if added is None else len(added)))
-        if n < _FEWEST_ROWS:
-            return total - np.inf
         for part in parts:
-            gram = part.gram[columns[:, :, None], columns[:, None, :]]
+            gram = part.gram[resamples[:, None, None], columns[:, :, None], columns[:, None, :]]
             root = np.linalg.cholesky(gram + score.ridge * np.eye(columns.shape[1]))
             whiten = np.linalg.inv(root)
             fit = whiten @ part.cross[children[:, None], columns][:, :, None]  # (children, k, 1)
@@ -196,15 +213,17 @@ class Scorer:
             log_det = 2 * np.log(np.einsum("bkk->bk", root)).sum(axis=1, keepdims=True)
             if added is not None:  # one more row of the Cholesky factor, for every candidate
                 new = design.starts[added]
-                shared = whiten @ part.gram[columns].take(new, axis=2)  # (children, k, added)
-                pivots = part.gram.diagonal()[new] - np.einsum("bka,bka->ba", shared, shared)
+                shared = whiten @ part.gram[resamples[:, None], columns].take(new, axis=2)
+                pivots = part.gram[:, new, new][resamples] - np.einsum(
+                    "bka,bka->ba", shared, shared
+                )
                 pivots = np.maximum(pivots, 0) + score.ridge
                 cross = (
                     part.cross[children].take(new, axis=1) - (fit.transpose(0, 2, 1) @ shared)[:, 0]
                 )
                 residual, log_det = residual - cross**2 / pivots, log_det + np.log(pivots)
-            total += score(part.n, k, residual, log_det, len(parts))
-        return total - score.penalty(n, len(parts) * (k + 1))
+            total += score(part.n[resamples, None], k, residual, log_det, len(parts))
+        return total - np.where(n < _FEWEST_ROWS, np.inf, score.penalty(n, len(parts) * (k + 1)))
 
     def _moments(
         self, rows: RowSet, splits: Parents, used: tuple[int, ...] | None = None
@@ -212,21 +231,23 @@ class Scorer:
         """One for each configuration of the splits."""
         design = self.design
         block = design.block(rows)
-        weights = self._weights[block.rows]
         columns = block.columns if used is None else block.columns[:, list(used)]
         columns = np.column_stack([columns, np.ones(len(columns))])
         codes, n_configurations = configurations(design, block.columns, splits)
         parts = []
         for code in range(n_configurations):
-            kept = (codes == code) & (weights > 0)
-            root = np.sqrt(weights[kept, None])
-            x, y = columns[kept] * root, block.children[kept] * root
-            n, cross, squares = block.freedom[kept] @ weights[kept], y.T @ x, np.square(y).sum(0)
+            kept = codes == code if splits else slice(None)
+            x, y, subjects = columns[kept], block.children[kept], block.subjects[kept]
+            products = weighted_products(np.hstack([x, y]), x, subjects, self._weights)
+            gram, cross = np.split(products, [x.shape[1]], axis=1)
+            by_subject = summing(subjects, self._weights.shape[1])
+            n = self._weights @ (by_subject @ block.freedom[kept])
+            squares = self._weights @ (by_subject @ np.square(y))
             if self._correction:
-                to_cross, to_squares = self._correction(rows, weights)
-                cross[:, :-1] += to_cross
+                to_cross, to_squares = self._correction(rows, self._weights)
+                cross[:, :, :-1] += to_cross
                 squares += to_squares
-            parts.append(_Moments(n, x.T @ x, cross, squares))
+            parts.append(_Moments(n, gram, cross.reshape(-1, x.shape[1]), squares.ravel()))
         return parts
 
 

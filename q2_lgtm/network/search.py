@@ -1,6 +1,9 @@
-"""Searches for the parents of every child. Each scores all changed families in one batch."""
+"""Searches for the parents of every child. Each scores all changed families in one batch.
 
-from collections.abc import Iterable
+The resamples of a bootstrap are searched side by side, as one graph with no edge between them.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -16,6 +19,8 @@ _TEMPERATURES = np.geomspace(5, 0.2, 30)
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """`fixed` and `room` run through the children of every resample."""
+
     scorer: Scorer
     allowed: np.ndarray  # (children, candidates)
     fixed: list[Parents]  # the parents that each child must have
@@ -25,9 +30,9 @@ class Problem:
     peers: bool = False
 
 
-def search(problem: Problem, method: str, rng: np.random.Generator) -> list[Parents]:
+def search(problem: Problem, method: str, rngs: Sequence[np.random.Generator]) -> list[Parents]:
     """Each child's parents, the fixed ones too. The phenotype-centred search climbs as well: what
-    sets it apart is which children are allowed parents."""
+    sets it apart is which children are allowed parents. Each resample has its own generator."""
     graph = _Graph(problem)
     if method == "k2":
         _k2(graph)
@@ -35,27 +40,30 @@ def search(problem: Problem, method: str, rng: np.random.Generator) -> list[Pare
         _climb(graph)
     if method == "annealing":
         annealed = _Graph(problem)
-        _anneal(annealed, rng)
+        _anneal(annealed, rngs)
         _climb(annealed)
-        graph = max(graph, annealed, key=_Graph.score)
+        for child in np.flatnonzero((annealed.scores() > graph.scores()).repeat(graph.n)):
+            graph.chosen[child] = annealed.chosen[child]
     return [graph.family(child) for child in range(len(problem.room))]
 
 
 class _Graph:
+    """A resample has `n` children. Peers are numbered within their resample, as candidates are."""
+
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.n = problem, len(problem.room)
-        self.chosen: list[list[int]] = [[] for _ in range(self.n)]
+        self.problem, self.n = problem, len(problem.allowed)
+        self.chosen: list[list[int]] = [[] for _ in problem.room]
         self._barred = np.where(problem.allowed, -problem.costs, -np.inf)
 
     def family(self, child: int, without: int = -1) -> Parents:
         chosen = [parent for parent in self.chosen[child] if parent != without]
         return tuple(sorted([*self.problem.fixed[child], *chosen]))
 
-    def score(self) -> float:
-        scores = self.problem.scorer.scores(
-            [(child, self.family(child)) for child in range(self.n)]
-        )
-        return scores.sum() - sum(self.problem.costs[parents].sum() for parents in self.chosen)
+    def scores(self) -> np.ndarray:
+        """Of each resample."""
+        requests = [(child, self.family(child)) for child in range(len(self.chosen))]
+        costs = [self.problem.costs[parents].sum() for parents in self.chosen]
+        return (self.problem.scorer.scores(requests) - costs).reshape(-1, self.n).sum(axis=1)
 
     def gains(self, moves: list[tuple[int, int]]) -> tuple[np.ndarray, np.ndarray]:
         """For each child and the parent that it loses (or -1): the gain from that loss alone, and
@@ -69,30 +77,33 @@ class _Graph:
         now = scores[len(moves) + positions] - np.where(lost >= 0, self.problem.costs[lost], 0)
         # A family that a resample leaves with no rows has no score, and takes no moves.
         now[~np.isfinite(now)] = np.inf
-        swaps = scorer.extended(requests) + self._barred[children] - now[:, None]
+        swaps = scorer.extended(requests) + self._barred[children % self.n] - now[:, None]
         return scores[: len(moves)] - now, swaps
 
     def descendants(self) -> np.ndarray:
-        """(children, children): whether the column is the row or descends from it."""
-        parents = np.array([[self.n] * self.n, *zip_longest(*self.chosen, fillvalue=self.n)])
-        parents = np.where(parents < self.n, parents, np.arange(self.n))  # (slots, children)
-        ancestors = np.packbits(np.eye(self.n, dtype=bool), axis=1)
+        """(children, peers): whether the column is the row or descends from it."""
+        n, children = self.n, np.arange(len(self.chosen))
+        parents = np.array([[n] * len(children), *zip_longest(*self.chosen, fillvalue=n)])
+        parents = np.where(parents < n, parents + children // n * n, children)  # (slots, children)
+        ancestors = np.packbits(np.eye(n, dtype=bool), axis=1)[children % n]
         while ((grown := np.bitwise_or.reduce(ancestors[parents])) != ancestors).any():
             ancestors = grown
-        return np.unpackbits(ancestors, axis=1, count=self.n).T.view(bool)
+        above = np.unpackbits(ancestors, axis=1, count=n).view(bool)
+        return above.reshape(-1, n, n).swapaxes(1, 2).reshape(-1, n)
 
-    def would_cycle(self, parent: int, child: int, skipped: int = -1) -> bool:
-        """Whether the child is an ancestor of the parent, other than through its edge `skipped`."""
+    def would_cycle(self, parent: int, child: int, is_turn: bool = False) -> bool:
+        """Whether the child is an ancestor of the parent, other than by an edge that is turned."""
         if not self.problem.peers or parent >= self.n:
             return False
-        stack = [node for node in self.chosen[parent] if node != skipped]
+        first, peer = child - child % self.n, child % self.n
+        stack = [node for node in self.chosen[first + parent] if not (is_turn and node == peer)]
         seen = set(stack)
-        while stack and child not in seen:
+        while stack and peer not in seen:
             node = stack.pop()
             if node < self.n:
-                stack += [above for above in self.chosen[node] if above not in seen]
-                seen.update(self.chosen[node])
-        return child in seen
+                stack += [above for above in self.chosen[first + node] if above not in seen]
+                seen.update(self.chosen[first + node])
+        return peer in seen
 
     def move(self, child: int, lost: int, gained: int) -> None:
         self.chosen[child] = [p for p in (*self.chosen[child], gained) if p not in (lost, -1)]
@@ -103,7 +114,8 @@ class _Moves:
 
     def __init__(self, graph: _Graph) -> None:
         self.graph = graph
-        self.gains = np.full(graph.problem.allowed.shape, -np.inf)  # a parent's own cell: its loss
+        shape = len(graph.chosen), len(graph.problem.costs)
+        self.gains = np.full(shape, -np.inf)  # a parent's own cell: its loss
         self.lost = np.full(self.gains.shape, -1)
         self.is_parent = np.zeros(self.gains.shape, dtype=bool)
 
@@ -132,38 +144,48 @@ class _Moves:
 def _climb(graph: _Graph) -> None:
     """Adds, removes, replaces and reverses edges, largest gains first, until none gains."""
     moves, n = _Moves(graph), graph.n
-    changed = set(range(n))
+    changed = set(range(len(graph.chosen)))
     while changed:
         moves.update(sorted(changed))
-        gains, turns = moves.gains.copy(), np.zeros(moves.gains.shape, dtype=bool)
-        if graph.problem.peers:
-            below, edges = graph.descendants(), moves.is_parent[:, :n]
-            gains[:, :n][below] = -np.inf
-            heads, tails = np.nonzero(edges)
-            # An edge can be reversed unless a longer path joins its ends.
-            is_alone = (edges[heads] & below[tails]).sum(axis=1) == 1
-            heads, tails = heads[is_alone], tails[is_alone]
-            gains[tails, heads] = moves.gains[tails, heads] + moves.gains[heads, tails]
-            turns[tails, heads] = True
-        # Rounding settles ties, as between an edge's two directions, the same way everywhere.
-        best = gains.round(8).argmax(axis=1)
-        largest = gains[np.arange(n), best].round(8)
-        least = max(largest.max() * _SWEEP if graph.problem.peers else 0, _LEAST_GAIN)
+        best, largest, turns = _best_moves(moves)
+        least = largest.reshape(-1, n).max(axis=1).repeat(n) * _SWEEP if graph.problem.peers else 0
+        movers = np.flatnonzero(largest >= np.maximum(least, _LEAST_GAIN))
         changed = set()
-        for child in np.argsort(-largest, kind="stable")[: (largest >= least).sum()].tolist():
-            parent, is_turn = int(best[child]), turns[child, best[child]]
-            if child in changed or (is_turn and parent in changed):
+        for child in movers[np.argsort(-largest[movers], kind="stable")].tolist():
+            parent, is_turn = int(best[child]), turns[child]
+            other = child - child % n + parent  # the parent as a child, if it is a peer
+            if child in changed or (is_turn and other in changed):
                 continue
             if moves.is_parent[child, parent]:
                 graph.move(child, parent, -1)
-            elif graph.would_cycle(parent, child, child if is_turn else -1):
+            elif graph.would_cycle(parent, child, is_turn):
                 continue
             else:
                 graph.move(child, int(moves.lost[child, parent]), parent)
                 if is_turn:
-                    graph.move(parent, child, -1)
-                    changed.add(parent)
+                    graph.move(other, child % n, -1)
+                    changed.add(other)
             changed.add(child)
+
+
+def _best_moves(moves: _Moves) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each child: the candidate, its gain, and whether taking it reverses an edge."""
+    gains, turns = moves.gains.copy(), np.zeros(moves.gains.shape, dtype=bool)
+    if moves.graph.problem.peers:
+        n = moves.graph.n
+        below, edges = moves.graph.descendants(), moves.is_parent[:, :n]
+        gains[:, :n][below] = -np.inf
+        heads, parents = np.nonzero(edges)
+        tails = heads - heads % n + parents
+        # An edge can be reversed unless a longer path joins its ends.
+        is_alone = (edges[heads] & below[tails]).sum(axis=1) == 1
+        heads, tails = heads[is_alone], tails[is_alone]
+        gains[tails, heads % n] = moves.gains[tails, heads % n] + moves.gains[heads, tails % n]
+        turns[tails, heads % n] = True
+    # Rounding settles ties, as between an edge's two directions, the same way everywhere.
+    best = gains.round(8, out=gains).argmax(axis=1)
+    cells = np.arange(len(best)), best
+    return best, gains[cells], turns[cells]
 
 
 def _k2(graph: _Graph) -> None:
@@ -172,7 +194,7 @@ def _k2(graph: _Graph) -> None:
     while len(growing):
         _, gains = graph.gains([(child, -1) for child in growing.tolist()])
         if graph.problem.peers:
-            gains[:, : graph.n][np.arange(graph.n) >= growing[:, None]] = -np.inf
+            gains[:, : graph.n][np.arange(graph.n) >= growing[:, None] % graph.n] = -np.inf
         helps = gains.max(axis=1) > _LEAST_GAIN
         for child, parent in zip(growing[helps], gains[helps].argmax(axis=1), strict=True):
             graph.move(child, -1, int(parent))
@@ -180,22 +202,26 @@ def _k2(graph: _Graph) -> None:
         growing = growing[helps & has_room]
 
 
-def _anneal(graph: _Graph, rng: np.random.Generator) -> None:
+def _anneal(graph: _Graph, rngs: Sequence[np.random.Generator]) -> None:
     """In each sweep every child redraws one of its places for a parent, which may stay empty."""
     room = graph.problem.room
-    children = np.flatnonzero(room > 0).tolist()
-    for temperature in _TEMPERATURES if children else ():
-        slots = rng.integers(room[children])
+    children = np.flatnonzero(room > 0)
+    resamples, firsts = np.unique(children // graph.n, return_index=True)
+    positions = np.split(np.arange(len(children)), firsts[1:])
+    shares = [(rngs[resample], at) for resample, at in zip(resamples, positions, strict=False)]
+    for temperature in _TEMPERATURES if shares else ():
+        slots = np.concatenate([rng.integers(room[children[at]]) for rng, at in shares])
         moves = [
             (child, graph.chosen[child][slot] if slot < len(graph.chosen[child]) else -1)
-            for child, slot in zip(children, slots, strict=True)
+            for child, slot in zip(children.tolist(), slots, strict=True)
         ]
         losses, swaps = graph.gains(moves)
         if graph.problem.peers:
             swaps[:, : graph.n][graph.descendants()[children]] = -np.inf
         options = np.column_stack([losses, swaps]) / temperature
-        drawn = (options + rng.gumbel(size=options.shape)).argmax(axis=1) - 1
-        for position in rng.permutation(len(moves)):
-            (child, lost), parent = moves[position], int(drawn[position])
-            if parent != lost and (parent < 0 or not graph.would_cycle(parent, child)):
-                graph.move(child, lost, parent)
+        for rng, at in shares:
+            drawn = (options[at] + rng.gumbel(size=options[at].shape)).argmax(axis=1) - 1
+            for turn in rng.permutation(len(at)):
+                (child, lost), parent = moves[at[turn]], int(drawn[turn])
+                if parent != lost and (parent < 0 or not graph.would_cycle(parent, child)):
+                    graph.move(child, lost, parent)

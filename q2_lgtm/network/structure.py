@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from q2_lgtm.network.estimation import Equations, estimate
 from q2_lgtm.network.panel import Panel
 from q2_lgtm.network.phenotype import phenotype_parents
 from q2_lgtm.network.rules import read_rules
-from q2_lgtm.network.scores import GaussianScore, Scorer
+from q2_lgtm.network.scores import GaussianScore, Scorer, resamples_at_once
 from q2_lgtm.network.search import Problem, search
 from q2_lgtm.results.network_parts import PHENOTYPE
 
 Edge = tuple[int, int]  # source and target, numbered as in `network_parts`
 _ROUNDS = 2  # of searching, each with the bias correction of the network before
+_MOST_WEIGHTS = 10_000_000  # subjects x the resamples that are searched side by side
 
 
 class Structure:
@@ -39,7 +41,7 @@ class Structure:
         self.phenotype_parents = phenotype_parents(panel, rules, self.score)
 
         rng = np.random.default_rng(settings.random_seed)
-        searches = [_LayerSearch(self, layer, None, rng) for layer in layers]
+        searches = [_LayerSearch(self, layer, None, [rng]) for layer in layers]
         for equations, found in zip(self.levels, searches, strict=False):
             equations.families = found.levels
             equations.solve()
@@ -89,16 +91,18 @@ class Structure:
     def bootstrap(self, replicates: range) -> Counter[Edge]:
         """How many of these resamples have each edge. A pair of peers counts both ways."""
         counts: Counter[Edge] = Counter()
-        n_subjects = len(self.panel.visits.subject_ids)
-        for replicate in replicates:
-            rng = np.random.default_rng([self.panel.settings.random_seed, replicate + 1])
-            weights = np.bincount(rng.integers(n_subjects, size=n_subjects), minlength=n_subjects)
-            counts.update(self._resampled(weights, rng))
+        n, seed = len(self.panel.visits.subject_ids), self.panel.settings.random_seed
+        most = min(resamples_at_once(e.design) for e in self.steps + self.levels + self.peers)
+        most = max(min(most, _MOST_WEIGHTS // n), 1)
+        for first in range(0, len(replicates), most):
+            rngs = [np.random.default_rng([seed, k + 1]) for k in replicates[first : first + most]]
+            weights = [np.bincount(rng.integers(n, size=n), minlength=n) for rng in rngs]
+            counts.update(self._resampled(np.array(weights, dtype=float), rngs))
         return counts
 
-    def _resampled(self, weights: np.ndarray, rng: np.random.Generator) -> Iterator[Edge]:
+    def _resampled(self, weights: np.ndarray, rngs: list[np.random.Generator]) -> Iterator[Edge]:
         for layer, steps in enumerate(self.steps):
-            found = _LayerSearch(self, layer, weights, rng)
+            found = _LayerSearch(self, layer, weights, rngs)
             families = found.steps()
             if self.levels:
                 yield from edges_of(self.levels[layer], found.levels)
@@ -106,8 +110,9 @@ class Structure:
             for source, target in edges_of(self.peers[layer], found.peers(families)):
                 yield from ((source, target), (target, source))
         offset = 2 * self.panel.values.shape[1]
-        for parent in phenotype_parents(self.panel, self.rules, self.score, weights):
-            yield offset + parent, offset + phenotype_position(self.panel)
+        for drawn in weights:
+            for parent in phenotype_parents(self.panel, self.rules, self.score, drawn):
+                yield offset + parent, offset + phenotype_position(self.panel)
 
 
 def phenotype_position(panel: Panel) -> int:
@@ -116,8 +121,9 @@ def phenotype_position(panel: Panel) -> int:
 
 
 def edges_of(equations: Equations, families: list[Parents]) -> Iterator[Edge]:
+    """The families may be those of several resamples, one after another."""
     ids = equations.design.ids.tolist()
-    for target, parents in zip(equations.features.tolist(), families, strict=True):
+    for target, parents in zip(cycle(equations.features.tolist()), families):
         yield from ((ids[parent], target) for parent in parents)
 
 
@@ -126,12 +132,12 @@ class _LayerSearch:
     structure: Structure
     layer: int
     weights: np.ndarray | None
-    rng: np.random.Generator
+    rngs: list[np.random.Generator]  # one for each resample
 
     def __post_init__(self) -> None:
         panel, steps = self.structure.panel, self.structure.steps[self.layer]
         assert steps.candidates.own is not None
-        self.own = steps.candidates.own.tolist()
+        self.own = steps.candidates.own.tolist() * len(self.rngs)
         self.fixed: list[Parents] = [(own,) for own in self.own]
         self.none: list[Parents] = [()] * len(self.own)
         self.room = np.full(len(self.own), panel.settings.max_parents - 1)
@@ -186,4 +192,4 @@ class _LayerSearch:
         self._scorer = self.structure.scorer(equations, self.weights)
         allowed = candidates.allowed & candidates.searched
         problem = Problem(self._scorer, allowed, fixed, room, costs, peers)
-        return search(problem, panel.settings.search, self.rng)
+        return search(problem, panel.settings.search, self.rngs)

@@ -1,12 +1,16 @@
 """A fitted network as a linear Gaussian system, once its variables are given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import reduce
 from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import connected_components
 
+from q2_lgtm.network.caching import cached_method
 from q2_lgtm.network.layers import LayeredStudy
 from q2_lgtm.network.panel import layer_of, standard_values
 from q2_lgtm.network.variables import codes_of, read_variables
@@ -15,6 +19,7 @@ from q2_lgtm.study import Visits
 
 MAX_ROWS = 30_000_000  # of a posterior or a forecast
 HOLD, FRESH, STEP = range(3)  # what a layer does at a visit: nothing, a first slice, a transition
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +31,25 @@ class Linear:
     given: np.ndarray  # (features, 1 + the variables' columns)
     variances: np.ndarray
 
+    def among(self, members: np.ndarray) -> "Linear":
+        """With a first axis for the (components, size) `members`."""
+        pairs = members[:, :, None], members[:, None]
+        return Linear(
+            self.same_slice[pairs], self.lagged[pairs], self.given[members], self.variances[members]
+        )
 
-@dataclass(frozen=True, eq=False)
-class Transition:
-    """New deviations = `carry` x the old + `given` x (1, variables) + noise."""
 
-    carry: csr_matrix
+class Transition(NamedTuple):
+    """For each component, new deviations = `carry` x the old + `given` x (1, variables) + noise."""
+
+    carry: np.ndarray
     given: np.ndarray
     noise: np.ndarray  # its covariance
 
 
 class System:
+    """Its methods take a row of the variables' `columns` for each of several subjects."""
+
     def __init__(self, parameters: Parameters, fitted: Visits, settings: NetworkSettings) -> None:
         self.parameters, self.fitted, self.settings = parameters, fitted, settings
         self.layers, self.layer_of = parameters.layers, layer_of(parameters.layers)
@@ -48,9 +61,11 @@ class System:
         self.phenotype = next((k for k, v in enumerate(variables) if v.layer == PHENOTYPE), None)
         families = parameters.levels + parameters.first + parameters.steps
         self._splitting = sorted({split - 2 * p for family in families for split in family.splits})
-        self._linear = lru_cache(maxsize=32)(self._resolved)
-        self._transition = lru_cache(maxsize=64)(self._combined)
-        self.needed = cache(self._needed)
+        self.components = _components(parameters)
+        self.n_pairs = sum(members.size * members.shape[1] for members in self.components)
+        self._linear = cached_method(self._resolved, 2 * p**2)
+        self._transitions = cached_method(self._combined, 2 * self.n_pairs)
+        self._needs = self._needed_layers()
 
     def read(self, study: LayeredStudy) -> tuple[np.ndarray, np.ndarray]:
         """(visits, features) standard values and (visits, columns) variables; NaN if unknown."""
@@ -63,53 +78,82 @@ class System:
         variables = read_variables(self.fitted, self.settings, visits)
         return values, np.hstack([values[:, :0], *(variable.columns for variable in variables)])
 
-    def hypotheses(self, columns: np.ndarray) -> tuple[list[int], np.ndarray]:
-        """The levels that the phenotype may have, and their log probabilities before any sample."""
-        prior = self.parameters.phenotype
-        if self.phenotype is None or prior is None:
-            return [0], np.zeros(1)
-        if (known := self._code(columns, self.phenotype)) >= 0:
-            return [known], np.zeros(1)
-        parents = [parent - 2 * self.n_features for parent in prior.parents]
-        chances = self._mixture({k: self._code(columns, k) for k in parents}) @ prior.probabilities
-        return list(range(len(chances))), np.log(chances)
+    def phenotypes(self, columns: np.ndarray) -> np.ndarray:
+        """Each subject's level: -1 where it is blank, and 0 if the network has no phenotype."""
+        if self.phenotype is None:
+            return np.zeros(len(columns), dtype=np.intp)
+        return codes_of(columns[:, self.spans[self.phenotype]])
 
-    def assuming(self, columns: np.ndarray, level: int) -> np.ndarray:
-        columns = columns.copy()
+    def hypotheses(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(hypotheses, subjects): the levels that the phenotype may have, and their log
+        probabilities before any sample. It is known for all of the subjects or for none."""
+        prior, known = self.parameters.phenotype, self.phenotypes(columns)[None]
+        if prior is None or (known >= 0).all():
+            return known, np.zeros(known.shape)
+        parents = [parent - 2 * self.n_features for parent in prior.parents]
+        mixtures, at = _for_distinct(
+            lambda codes: self._mixture(dict(zip(parents, codes, strict=True))),
+            self._codes(columns[None], parents),
+        )
+        chances = (np.array(mixtures) @ prior.probabilities)[at[0]].T
+        return np.indices(chances.shape)[0], np.log(chances)
+
+    def assuming(self, columns: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """(hypotheses, subjects, columns), with these levels of the phenotype."""
+        columns = np.repeat(columns[None], len(levels), axis=0)
         if self.phenotype is not None:
             span = self.spans[self.phenotype]
-            columns[span] = np.arange(1, len(span) + 1) == level
+            columns[..., span] = np.arange(1, len(span) + 1) == levels[..., None]
         return columns
 
-    def levels(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The means and variances of a subject's levels, before any of its samples."""
+    def levels(self, columns: np.ndarray) -> np.ndarray:
+        """The means and the variances of subjects' levels, before any of their samples."""
         if not self.parameters.levels:
-            return np.zeros(self.n_features), np.zeros(self.n_features)
-        linear = self._linear("levels", self._codes(columns, True))
-        return linear.given @ self.inputs(columns), linear.variances
+            return np.zeros((2, *columns.shape[:-1], self.n_features))
 
-    def transition(
-        self, columns: np.ndarray, moves: tuple[int, ...], last_steps: tuple[int, ...]
-    ) -> Transition:
-        """`last_steps` numbers the visits at which the layers last moved."""
-        together = tuple(last_steps.index(step) for step in last_steps)
-        return self._transition(self._codes(columns, not self.parameters.levels), moves, together)
+        def resolved(codes: tuple[int, ...]) -> np.ndarray:
+            linear = self._linear("levels", codes)
+            return np.column_stack([linear.given, linear.variances])
+
+        found, at = _for_distinct(resolved, self._codes(columns, self._splitting))
+        tables = np.array(found)[at]
+        means = np.einsum("...fc,...c->...f", tables[..., :-1], self.inputs(columns))
+        return np.array([means, tables[..., -1]])
+
+    def transitions(
+        self, columns: np.ndarray, moves: np.ndarray, last_steps: np.ndarray
+    ) -> tuple[list[Transition], np.ndarray]:
+        """The distinct transitions, stacked for each size of component, and which one each
+        hypothesis and subject takes. `last_steps` numbers the visits at which layers last moved."""
+        together = (last_steps[:, :, None] == last_steps[:, None]).argmax(axis=2)
+        codes = self._codes(columns, self._splitting)
+        if self.parameters.levels:  # then no transition is split
+            codes = np.full_like(codes[:1], -1)
+        keys = np.dstack([np.tile(np.hstack([moves, together]), (len(codes), 1, 1)), codes])
+        found, at = _for_distinct(self._transitions, keys)
+        sizes = zip(*found, strict=True)
+        return [Transition(*map(np.array, zip(*size, strict=True))) for size in sizes], at
 
     def inputs(self, columns: np.ndarray) -> np.ndarray:
         """A blank variable takes the study's mean."""
-        return np.r_[1, np.where(np.isnan(columns), self._usual, columns)]
+        return np.insert(np.where(np.isnan(columns), self._usual, columns), 0, 1, axis=-1)
 
-    def _needed(self, layers: frozenset[int]) -> frozenset[int]:
-        """These layers, and those that point at them within a slice."""
-        p, families = self.n_features, zip(self.parameters.steps, self.layer_of, strict=True)
-        above = {self.layer_of[j] for f, at in families if at in layers for j in f.parents if j < p}
-        return layers if above <= layers else self._needed(layers | above)
+    def moving(self, wanted: np.ndarray) -> np.ndarray:
+        """(subjects, layers): those of the wanted features, and all that they depend on."""
+        return wanted @ self._needs > 0
 
-    def _code(self, columns: np.ndarray, variable: int) -> int:
-        return int(codes_of(columns[None, self.spans[variable]])[0])
+    def _needed_layers(self) -> np.ndarray:
+        """(features, layers): its own, and those that point at that within a slice."""
+        needs = np.eye(len(self.layers))
+        for family, layer in zip(self.parameters.steps, self.layer_of, strict=True):
+            needs[layer, self.layer_of[[j for j in family.parents if j < self.n_features]]] = 1
+        return np.linalg.matrix_power(needs, len(needs))[self.layer_of]
 
-    def _codes(self, columns: np.ndarray, splits: bool) -> tuple[int, ...]:
-        return tuple(self._code(columns, k) if splits else -1 for k in self._splitting)
+    def _codes(self, columns: np.ndarray, variables: list[int]) -> np.ndarray:
+        codes = np.empty((*columns.shape[:-1], len(variables)), dtype=np.intp)
+        for position, variable in enumerate(variables):
+            codes[..., position] = codes_of(columns[..., self.spans[variable]])
+        return codes
 
     def _mixture(self, codes: dict[int, int]) -> np.ndarray:
         """The chance of each configuration. A blank has each level as often as the study has."""
@@ -136,23 +180,60 @@ class System:
             variances[child] = chances @ (family.variances + between)
         return Linear(table[:, :p], table[:, p : 2 * p], table[:, 2 * p :], variances)
 
-    def _combined(
-        self, codes: tuple[int, ...], moves: tuple[int, ...], together: tuple[int, ...]
-    ) -> Transition:
-        first, steps, shocks = (self._linear(part, codes) for part in ("first", "steps", "shocks"))
-        move, identity = np.array(moves)[self.layer_of, None], np.eye(self.n_features)
-        is_fresh, is_step = move == FRESH, move == STEP
-        # A lagged parent counts only if its layer moved at the visit that the step starts from.
-        # If not, it is unknown, and its effect is noise.
-        is_known = np.equal.outer(*[np.array(together)[self.layer_of]] * 2)
-        unknown = np.square(steps.lagged * ~is_known).sum(axis=1)
-        spread = np.linalg.inv(identity - shocks.same_slice * is_step)
-        own = is_fresh[:, 0] * first.variances + is_step[:, 0] * steps.variances * shocks.variances
-        noise = spread * own @ spread.T + np.diag(unknown * is_step[:, 0])
-        solved = np.linalg.inv(identity - is_fresh * first.same_slice - is_step * steps.same_slice)
-        carry = solved @ (is_step * is_known * steps.lagged + (move == HOLD) * identity)
-        return Transition(
-            csr_matrix(np.where(np.abs(carry) > 1e-14, carry, 0)),
-            solved @ (is_fresh * first.given + is_step * steps.given),
-            solved @ noise @ solved.T,
-        )
+    def _combined(self, key: tuple[int, ...]) -> list[Transition]:
+        """The key: each layer's move, the first layer that last moved with it, and the codes."""
+        n = len(self.layers)
+        moves, together = np.reshape(key[: 2 * n], (2, n))[:, self.layer_of]
+        parts = [self._linear(part, key[2 * n :]) for part in ("first", "steps", "shocks")]
+        return [
+            _transition(moves[members], together[members], *(part.among(members) for part in parts))
+            for members in self.components
+        ]
+
+
+def _transition(
+    moves: np.ndarray, together: np.ndarray, first: Linear, steps: Linear, shocks: Linear
+) -> Transition:
+    identity = np.eye(moves.shape[1])
+    is_held, is_fresh, is_step = (moves[:, :, None] == move for move in (HOLD, FRESH, STEP))
+    # A lagged parent counts only if its layer moved at the visit that the step starts from.
+    # If not, it is unknown, and its effect is noise.
+    is_known = together[:, :, None] == together[:, None]
+    unknown = np.square(steps.lagged * ~is_known).sum(axis=2, keepdims=True)
+    spread = np.linalg.inv(identity - shocks.same_slice * is_step)
+    own = (moves == FRESH) * first.variances + (moves == STEP) * steps.variances * shocks.variances
+    noise = spread * own[:, None] @ spread.swapaxes(1, 2) + identity * unknown * is_step
+    solved = np.linalg.inv(identity - is_fresh * first.same_slice - is_step * steps.same_slice)
+    return Transition(
+        solved @ (is_step * is_known * steps.lagged + is_held * identity),
+        solved @ (is_fresh * first.given + is_step * steps.given),
+        solved @ noise @ solved.swapaxes(1, 2),
+    )
+
+
+def _components(parameters: Parameters) -> list[np.ndarray]:
+    """For each size, the (components, size) features that paths join. Given the variables,
+    components are independent, so inference costs the cube of their sizes, not of their sum."""
+    p = len(parameters.steps)
+    edges = [
+        (child, parent % p)
+        for families in (parameters.first, parameters.steps, parameters.shocks)
+        for child, family in enumerate(families)
+        for parent in (child, *family.parents)
+        if parent < 2 * p
+    ]
+    graph = csr_matrix((np.ones(len(edges)), tuple(np.transpose(edges))), shape=(p, p))
+    labels = connected_components(graph, directed=False)[1]
+    order, sizes = labels.argsort(kind="stable"), np.bincount(labels)[labels]
+    return [order[sizes[order] == size].reshape(-1, size) for size in np.unique(sizes)]
+
+
+def _for_distinct(
+    function: Callable[[tuple[int, ...]], _Result], keys: np.ndarray
+) -> tuple[list[_Result], np.ndarray]:
+    """Its result for each distinct key along the last axis, and every key's position among them."""
+    positions: dict[tuple[int, ...], int] = {}
+    at = [
+        [positions.setdefault(tuple(key), len(positions)) for key in row] for row in keys.tolist()
+    ]
+    return [function(key) for key in positions], np.array(at)

@@ -1,22 +1,26 @@
-"""Exact inference along one subject's visits: a Kalman filter for each level of the phenotype.
+"""Exact inference along subjects' visits: a Kalman filter for each level of the phenotype.
 
 The state is the subject's levels and its current deviations, so a level is only ever estimated
-from samples that have been seen.
+from samples that have been seen. Subjects are filtered side by side, a visit at a time.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg.lapack import dtrtri
 from scipy.special import ndtr, softmax
 
 from q2_lgtm.network.panel import within_gap
-from q2_lgtm.network.system import FRESH, HOLD, STEP, System
+from q2_lgtm.network.system import FRESH, HOLD, STEP, System, Transition
+
+_PAIRS_AT_ONCE = 100_000  # of features, over a batch's subjects: its covariances fit in the cache
+_LARGE_COMPONENT = 8  # from here on a call for each matrix is faster than one for all
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Each feature's distribution, as (hypotheses, features) normal components."""
+    """Each feature's distribution, as (hypotheses, subjects, features) normal components."""
 
     weights: np.ndarray
     means: np.ndarray
@@ -39,87 +43,171 @@ class Mixture:
 
 
 class Tracker:
+    """Its methods take a row for each of its first subjects, and leave the others as they are."""
+
     def __init__(self, system: System, columns: np.ndarray) -> None:
-        """`columns` are the subject's variables at any visit; a blank phenotype is inferred."""
-        self.system, self.p = system, system.n_features
+        """`columns` are the subjects' variables at any visit; a blank phenotype is inferred."""
+        self.system = system
         self.levels, self._log_weights = system.hypotheses(columns)
-        priors = [system.levels(system.assuming(columns, level)) for level in self.levels]
-        self._means = [np.r_[mean, np.zeros(self.p)] for mean, _ in priors]
-        self._covariances = [np.diag(np.r_[variances, np.zeros(self.p)]) for _, variances in priors]
-        self._last_times = np.full(len(system.layers), -np.inf)
-        self._last_steps = np.full(len(system.layers), -1)
+        priors = system.levels(system.assuming(columns, self.levels))
+        self._filters = [_Filter(members, *priors[..., members]) for members in system.components]
+        self._last_times = np.full((len(columns), len(system.layers)), -np.inf)
+        self._last_steps = np.full(self._last_times.shape, -1)
 
     @property
     def probabilities(self) -> np.ndarray:
-        return softmax(self._log_weights)
+        """(hypotheses, subjects)"""
+        # Rounding keeps subjects tied whose samples say nothing of the phenotype.
+        return softmax((self._log_weights - self._log_weights.max(axis=0)).round(9), axis=0)
 
-    def advance(
-        self, time: np.ndarray | float, columns: np.ndarray, wanted: np.ndarray
-    ) -> np.ndarray:
+    def advance(self, times: np.ndarray, columns: np.ndarray, wanted: np.ndarray) -> None:
         """Moves the layers of the `wanted` features, and what they depend on, to a new visit.
-        `time` may differ by layer. Returns each layer's move."""
-        system, p = self.system, self.p
-        moving = list(system.needed(frozenset(system.layer_of[wanted].tolist())))
-        times, moves = np.broadcast_to(time, len(system.layers)), np.full(len(system.layers), HOLD)
-        for layer in moving:
-            gap, limit = times[layer] - self._last_times[layer], system.layers[layer].max_gap
-            moves[layer] = STEP if within_gap(gap, limit) else FRESH
-        for level, mean, covariance in zip(
-            self.levels, self._means, self._covariances, strict=True
-        ):
-            given = system.assuming(columns, level)
-            step = system.transition(given, tuple(moves), tuple(self._last_steps))
-            mean[p:] = step.carry @ mean[p:] + step.given @ system.inputs(given)
-            covariance[p:] = step.carry @ covariance[p:]
-            covariance[:p, p:] = covariance[p:, :p].T
-            covariance[p:, p:] = step.carry @ covariance[p:, p:].T + step.noise
-        self._last_times[moving], self._last_steps[moving] = (
-            times[moving],
-            self._last_steps.max() + 1,
+        `times` has one column, or one for each layer."""
+        system, n = self.system, len(columns)
+        last_times, last_steps = self._last_times[:n], self._last_steps[:n]
+        follows = within_gap(times - last_times, np.array([f.max_gap for f in system.layers]))
+        moving, given = system.moving(wanted), system.assuming(columns, self.levels[:, :n])
+        moves = np.where(moving, np.where(follows, STEP, FRESH), HOLD)
+        (steps, at), inputs = system.transitions(given, moves, last_steps), system.inputs(given)
+        for part, step in zip(self._filters, steps, strict=True):
+            part.advance(Transition(*(distinct[at] for distinct in step)), inputs)
+        np.copyto(last_times, times, where=moving)
+        np.copyto(last_steps, last_steps.max() + 1, where=moving)
+
+    def marginals(self, n_subjects: int) -> Mixture:
+        means, variances = np.empty((2, len(self.levels), n_subjects, self.system.n_features))
+        for part in self._filters:
+            means[..., part.members], variances[..., part.members] = part.marginals(n_subjects)
+        return Mixture(self.probabilities[:, :n_subjects, None], means, variances)
+
+    def observe(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Conditions on the values that aren't NaN. Returns the errors and variances of predicting
+        each from all the other evidence so far."""
+        errors, variances = np.empty((2, len(self.levels), *values.shape))
+        for part in self._filters:
+            at = part.members
+            densities, errors[..., at], variances[..., at] = part.observe(values[:, at])
+            self._log_weights[:, : len(values)] += densities
+        return errors, variances
+
+    def cross_predict(self, values: np.ndarray) -> Mixture:
+        """Observes the values. Returns each feature's distribution given all the evidence so far
+        but its own value at this visit."""
+        (errors, variances), seen = self.observe(values), ~np.isnan(values)
+        after, own = self.marginals(len(values)), -(errors**2 / variances + np.log(variances)) / 2
+        return Mixture(
+            softmax(self._log_weights[:, : len(values), None] - own, axis=0),
+            np.where(seen, values - errors, after.means),
+            np.where(seen, variances, after.variances),
         )
-        return moves
 
-    def joint(self, hypothesis: int) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and covariance of the current standard values."""
-        p, mean, covariance = self.p, self._means[hypothesis], self._covariances[hypothesis]
-        summed = covariance[:p] + covariance[p:]
-        return mean[:p] + mean[p:], summed[:, :p] + summed[:, p:]
-
-    def marginals(self) -> Mixture:
-        means, covariances = zip(*map(self.joint, range(len(self.levels))), strict=True)
-        variances = np.array([covariance.diagonal() for covariance in covariances])
-        return Mixture(self.probabilities[:, None], np.array(means), variances)
-
-    def observe(self, values: np.ndarray) -> Mixture:
-        """Conditions on the values that aren't NaN. Returns each feature's distribution given all
-        the evidence so far but its own value at this visit."""
-        p, seen = self.p, np.flatnonzero(~np.isnan(values))
-        errors, variances = np.empty((2, len(self.levels), len(seen)))
-        for k, (mean, covariance) in enumerate(zip(self._means, self._covariances, strict=True)):
-            shared = covariance[seen] + covariance[p + seen]  # (seen, state)
-            root = cholesky(shared[:, seen] + shared[:, p + seen], lower=True, check_finite=False)
-            whiten = _inverse(root)
-            surprises, gains = (
-                whiten @ (values[seen] - mean[seen] - mean[p + seen]),
-                whiten @ shared,
-            )
-            mean += surprises @ gains
-            covariance -= gains.T @ gains
-            self._log_weights[k] -= surprises @ surprises / 2 + np.log(root.diagonal()).sum()
-            variances[k] = 1 / np.square(whiten).sum(axis=0)
-            errors[k] = surprises @ whiten * variances[k]
-        after = self.marginals()
-        weights = np.repeat(after.weights, p, axis=1)
-        own = -(errors**2 / variances + np.log(variances)) / 2
-        weights[:, seen] = softmax(self._log_weights[:, None] - own, axis=0)
-        after.means[:, seen], after.variances[:, seen] = values[seen] - errors, variances
-        return Mixture(weights, after.means, after.variances)
+    def draws(self, noise: np.ndarray, picks: np.ndarray) -> Iterator[np.ndarray]:
+        """For each subject, (features, draws) current standard values from as many standard normal
+        ones. The ascending, uniform `picks` choose the hypotheses."""
+        parts = [(part.members, noise[part.members], *part.roots()) for part in self._filters]
+        for subject, chances in enumerate(self.probabilities.T):
+            ends = np.searchsorted(picks, chances.cumsum()[:-1], side="right")
+            draws = np.empty_like(noise)
+            for k, at in enumerate(map(slice, [0, *ends], [*ends, None])):
+                for members, normal, means, roots in parts:
+                    # For single features, multiplying is far faster than a matrix product.
+                    product = np.multiply if members.shape[1] == 1 else np.matmul
+                    draws[members, at] = (
+                        product(roots[k, subject], normal[..., at]) + means[k, subject, ..., None]
+                    )
+            yield draws
 
 
-def _inverse(root: np.ndarray) -> np.ndarray:
-    # Older SciPy refuses an empty system, as at a visit with no evidence.
-    return solve_triangular(root, np.eye(len(root)), lower=True) if len(root) else root
+class _Filter:
+    """The components of one size. Arrays start with (hypotheses, subjects, components), and a
+    state is a component's levels and then its deviations."""
+
+    def __init__(self, members: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+        self.members, size = members, members.shape[1]
+        self._levels, self._deviations = slice(size), slice(size, None)
+        self._means = np.concatenate([means, 0 * means], axis=-1)
+        self._covariances = np.zeros((*self._means.shape, 2 * size))
+        self._covariances[..., :size, :size] = variances[..., None] * np.eye(size)
+
+    def advance(self, step: Transition, inputs: np.ndarray) -> None:
+        n, levels, moved = inputs.shape[1], self._levels, self._deviations
+        means, covariances = self._means[:, :n, :, moved], self._covariances[:, :n]
+        means[:] = _times(step.carry, means) + _times(step.given, inputs[:, :, None])
+        carried = step.carry @ covariances[..., moved, :]
+        covariances[..., moved, levels] = carried[..., levels]
+        covariances[..., levels, moved] = _transposed(carried[..., levels])
+        covariances[..., moved, moved] = step.carry @ _transposed(carried[..., moved]) + step.noise
+
+    def observe(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The values' log density, and each one's error and variance given the others."""
+        means, covariances = self._means[:, : len(values)], self._covariances[:, : len(values)]
+        # A missing value is one of unit variance, independent of the state and just as expected.
+        seen = ~np.isnan(values)
+        shared = self._summed_rows(covariances)
+        shared *= seen[..., None]
+        inner = self._summed(shared) * seen[..., None, :]
+        _diagonal(inner)[:] += ~seen
+        whiten = _inverse_roots(inner)
+        surprises = _times(whiten, np.where(seen, values - self._summed(means), 0))
+        gains = whiten @ shared
+        means += _times(_transposed(gains), surprises)
+        covariances -= _transposed(gains) @ gains
+        densities = (np.log(_diagonal(whiten)) - surprises**2 / 2).sum(axis=(2, 3))
+        variances = 1 / np.einsum("...ij,...ij->...j", whiten, whiten)
+        return densities, _times(_transposed(whiten), surprises) * variances, variances
+
+    def marginals(self, n_subjects: int) -> tuple[np.ndarray, np.ndarray]:
+        """The means and variances of the current standard values."""
+        covariances = self._covariances[:, :n_subjects]
+        shared = _diagonal(covariances[..., self._levels, self._deviations])
+        variances = self._summed(_diagonal(covariances)) + 2 * shared
+        return self._summed(self._means[:, :n_subjects]), variances
+
+    def roots(self) -> tuple[np.ndarray, np.ndarray]:
+        """The means of the current standard values, and their covariances' Cholesky factors."""
+        covariances = self._summed(self._summed_rows(self._covariances))
+        return self._summed(self._means), np.linalg.cholesky(covariances)
+
+    def _summed(self, states: np.ndarray) -> np.ndarray:
+        return states[..., self._levels] + states[..., self._deviations]
+
+    def _summed_rows(self, states: np.ndarray) -> np.ndarray:
+        return states[..., self._levels, :] + states[..., self._deviations, :]
 
 
-def subject_rows(subjects: np.ndarray) -> list[np.ndarray]:
-    return np.split(np.arange(len(subjects)), np.flatnonzero(np.diff(subjects)) + 1)
+def side_by_side(
+    system: System, subjects: np.ndarray, columns: np.ndarray
+) -> Iterator[tuple[Tracker, list[np.ndarray]]]:
+    """Batches of subjects: a tracker, and the rows of their first visits, their second, and so on.
+    Those with the most visits come first."""
+    sizes = np.bincount(subjects)
+    starts, order = sizes.cumsum() - sizes, np.argsort(-sizes, kind="stable")
+    is_blank = system.phenotypes(columns[starts[order]]) < 0
+    most = max(_PAIRS_AT_ONCE // system.n_pairs, 1)
+    for alike in (order[is_blank], order[~is_blank]):
+        for batch in (alike[first : first + most] for first in range(0, len(alike), most)):
+            visits = [starts[batch[sizes[batch] > k]] + k for k in range(sizes[batch[0]])]
+            yield Tracker(system, columns[visits[0]]), visits
+
+
+def _inverse_roots(covariances: np.ndarray) -> np.ndarray:
+    """The inverses of their Cholesky factors."""
+    if (size := covariances.shape[-1]) == 1:
+        return 1 / np.sqrt(covariances)
+    roots = np.linalg.cholesky(covariances)
+    if size < _LARGE_COMPONENT:
+        return np.linalg.inv(roots)
+    inverses = [dtrtri(root.T)[0].T for root in roots.reshape(-1, size, size)]
+    return np.reshape(inverses, roots.shape)
+
+
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("...ij,...j->...i", matrices, vectors)
+
+
+def _transposed(matrices: np.ndarray) -> np.ndarray:
+    return matrices.swapaxes(-1, -2)
+
+
+def _diagonal(matrices: np.ndarray) -> np.ndarray:
+    return np.einsum("...ii->...i", matrices)

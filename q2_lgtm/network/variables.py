@@ -43,7 +43,7 @@ def read_variables(
 
 def codes_of(columns: np.ndarray) -> np.ndarray:
     """The level of each row of indicators, or -1 where it is blank."""
-    return np.nan_to_num(columns @ np.arange(1, columns.shape[1] + 1), nan=-1).astype(np.intp)
+    return np.nan_to_num(columns @ np.arange(1, columns.shape[-1] + 1), nan=-1).astype(np.intp)
 
 
 def _variable(name: str, fitted: Visits, visits: Visits, is_phenotype: bool) -> Variable:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from graphlib import TopologicalSorter
 from itertools import combinations, product
 
@@ -6,6 +7,7 @@ import pytest
 from scipy.stats import multivariate_t
 
 from q2_lgtm.network.design import Design
+from q2_lgtm.network.products import weighted_products
 from q2_lgtm.network.scores import GaussianScore, Scorer
 from q2_lgtm.network.search import Problem, search
 from q2_lgtm.network.selection import log_bayes_factors
@@ -74,18 +76,32 @@ def test_a_parent_with_fewer_rows_is_judged_on_its_rows():
     gain = t_density(rows, [X, Z]) - t_density(rows, [X])
     assert (without, both - without) == pytest.approx((t_density(T, [X]), gain))
     of_x = t_density(rows, [X, Z]) - t_density(rows, [Z])
-    assert scoring.log_bayes_factors(0, (0, 1)) == pytest.approx([of_x, gain])
+    assert scoring.log_bayes_factors([(0, (0, 1))])[0] == pytest.approx({0: of_x, 1: gain})
 
 
-def test_weights_repeat_subjects():
-    found = scorer(GaussianScore(), weights=T % 3).scores([(0, (0,))])
-    assert found == pytest.approx([t_density(np.repeat(T, T % 3), [X])])
+@pytest.mark.parametrize("n_resamples", [1, 6])
+def test_weights_repeat_subjects(n_resamples):
+    weights = np.random.default_rng(0).integers(3, size=(n_resamples, len(T)))
+    found = scorer(GaussianScore(), weights=weights).scores([(k, (0,)) for k in range(n_resamples)])
+    assert found == pytest.approx([t_density(np.repeat(T, drawn), [X]) for drawn in weights])
+
+
+def test_weighted_products_are_those_of_the_repeated_rows():
+    rng = np.random.default_rng(0)
+    subjects = np.repeat(np.arange(90), rng.integers(5, size=90))
+    left, right = rng.normal(size=(2, len(subjects), 130))
+    weights = rng.integers(3, size=(5, 95))
+    repeats = [np.repeat(np.arange(len(subjects)), drawn[subjects]) for drawn in weights]
+    expected = [left[rows].T @ right[rows] for rows in repeats]
+    np.testing.assert_allclose(
+        weighted_products(left, right, subjects, weights), expected, atol=1e-9
+    )
 
 
 def test_the_bayes_factor_filter_uses_the_same_score():
     y = (Y - Y.mean()) / Y.std()
     candidates = design(y[:, None], np.column_stack([G == 1, G == 2]) * 1.0, [2], [True])
-    expected = Scorer(candidates, GaussianScore()).log_bayes_factors(0, (0,))
+    expected = Scorer(candidates, GaussianScore()).log_bayes_factors([(0, (0,))])[0][0]
     assert log_bayes_factors(Y[:, None], G, NetworkSettings()) == pytest.approx(expected)
 
 
@@ -122,7 +138,7 @@ def best_score(problem, allows=is_acyclic):
 
 
 def searched(problem, method):
-    families = search(problem, method, np.random.default_rng(0))
+    families = search(problem, method, [np.random.default_rng(0)])
     assert is_acyclic(families)
     for child, parents in enumerate(families):
         assert len(parents) <= 2
@@ -148,6 +164,22 @@ def test_searches_within_a_slice_mostly_match_exhaustive_search():
     assert annealing.min() > -1e-9
     assert (climbing < 1e-6).mean() >= 0.5
     assert (annealing < 1e-6).mean() >= 0.75
+
+
+@pytest.mark.parametrize("peers", [False, True])
+@pytest.mark.parametrize("method", ["hill-climbing", "k2", "annealing"])
+def test_resamples_searched_together_get_the_graphs_that_they_get_alone(method, peers):
+    problem, weights = tiny_problem(3, peers), np.random.default_rng(0).poisson(1, (8, 80))
+
+    def families(resamples):
+        scoring = Scorer(problem.scorer.design, GaussianScore(), weights[resamples])
+        n = 3 * len(resamples)
+        resampled = replace(problem, scorer=scoring, fixed=[()] * n, room=np.full(n, 2))
+        return search(resampled, method, [np.random.default_rng(k) for k in resamples])
+
+    alone = [families([k]) for k in range(8)]
+    assert len(set(map(tuple, alone))) > 1
+    assert families(list(range(8))) == [parents for found in alone for parents in found]
 
 
 def test_k2_keeps_its_order_and_mostly_finds_the_best_graph_in_it():

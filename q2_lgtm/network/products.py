@@ -1,0 +1,31 @@
+"""Cross-products of columns under many resamples of the subjects at once."""
+
+import numpy as np
+
+_FEW_RESAMPLES = 3
+_CELLS_AT_ONCE, _FEWEST_SUBJECTS = 500_000, 32
+
+
+def weighted_products(
+    left: np.ndarray, right: np.ndarray, subjects: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """(resamples, left's columns, right's columns): leftᵀ right, with each row counted as often as
+    the (resamples, subjects) `weights` say. The rows' `subjects` are ascending.
+
+    Each subject's own products are taken once, so a resample costs a step for each subject and not
+    for each row.
+    """
+    if len(weights) <= _FEW_RESAMPLES:
+        return np.array([left.T * drawn[subjects] @ right for drawn in weights])
+    sizes, n_cells = np.bincount(subjects), left.shape[1] * right.shape[1]
+    starts, order = sizes.cumsum() - sizes, np.argsort(sizes)[(sizes == 0).sum() :]
+    # Subjects of like sizes go together, so that few rows are padding.
+    most = max(_CELLS_AT_ONCE // max(n_cells, 1), _FEWEST_SUBJECTS)
+    total = np.zeros((len(weights), n_cells))
+    for batch in (order[first : first + most] for first in range(0, len(order), most)):
+        turns = np.arange(sizes[batch[-1]])
+        is_real = turns < sizes[batch, None]
+        rows = starts[batch, None] + turns * is_real
+        own = (left[rows] * is_real[:, :, None]).swapaxes(1, 2) @ right[rows]
+        total += weights[:, batch] @ own.reshape(len(batch), n_cells)
+    return total.reshape(len(weights), left.shape[1], right.shape[1])
