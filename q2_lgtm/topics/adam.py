@@ -7,7 +7,7 @@ from torch.optim.adam import adam
 
 class Adam:
     def __init__(self, parameters: list[Tensor]) -> None:
-        self._parameters = [parameter.requires_grad_() for parameter in parameters]
+        self._parameters = parameters
         self._state = {
             "exp_avgs": [torch.zeros_like(parameter) for parameter in parameters],
             "exp_avg_sqs": [torch.zeros_like(parameter) for parameter in parameters],
@@ -15,19 +15,17 @@ class Adam:
             "state_steps": [parameter.new_zeros(()) for parameter in parameters],
         }
 
-    def step(self, loss: Tensor, rate: float) -> None:
-        gradients = [each.contiguous() for each in torch.autograd.grad(loss, self._parameters)]
-        with torch.no_grad():
-            adam(
-                self._parameters,
-                gradients,
-                **self._state,
-                fused=True,
-                amsgrad=False,
-                beta1=0.7,  # short memories, for a short training
-                beta2=0.8,
-                lr=rate,
-                weight_decay=0,
-                eps=1e-8,
-                maximize=False,
-            )
+    def step(self, gradients: list[Tensor], rate: float) -> None:
+        adam(
+            self._parameters,
+            [each.contiguous() for each in gradients],
+            **self._state,
+            fused=True,
+            amsgrad=False,
+            beta1=0.7,  # short memories, for a short training
+            beta2=0.8,
+            lr=rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )

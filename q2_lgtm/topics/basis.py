@@ -13,6 +13,7 @@ from q2_lgtm.results.additive_gp import Basis, Kernel
 # The data span ±√3 whatever their unit, so evenly spread values have a standard deviation of 1.
 HALF_RANGE = math.sqrt(3)
 BOUNDARY = 1.5 * HALF_RANGE  # J
+SD_FLOOR = 1e-4  # keeps the finest sines of a smooth kernel from underflowing
 
 _RANK_KNOTS = 33
 _MATERN_ORDERS = {"matern32": 1.5, "matern52": 2.5}
@@ -76,5 +77,13 @@ def spectral_sd(kernel: Kernel, frequency: Any, amplitude: Any, length_scale: An
         nu = _MATERN_ORDERS[kernel]
         scale = 2 * math.sqrt(math.pi) * math.gamma(nu + 0.5) / math.gamma(nu) * (2 * nu) ** nu
         decay = (2 * nu + reach) ** (-(nu + 0.5) / 2)
-    # The floor keeps the finest sines of a smooth kernel from underflowing.
-    return amplitude * (scale * length_scale) ** 0.5 * decay + 1e-4
+    return amplitude * (scale * length_scale) ** 0.5 * decay + SD_FLOOR
+
+
+def length_elasticity(kernel: Kernel, frequency: Any, length_scale: Any) -> Any:
+    """The derivative of log √s(ω) by log ℓ."""
+    reach = (length_scale * frequency) ** 2
+    if kernel == "squared-exponential":
+        return reach * -0.5 + 0.5
+    nu = _MATERN_ORDERS[kernel]
+    return 0.5 - (nu + 0.5) * reach / (2 * nu + reach)

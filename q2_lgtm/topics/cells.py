@@ -1,15 +1,14 @@
 """Products with a sparse table that touch only its non-zero cells."""
 
+import warnings
+
 import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, pad
 
-# A dense matrix product beats gathering until cells are this many times fewer than entries.
-_DENSE_PRODUCT_UP_TO = 40
-# It is taken a few samples at a time, so that it stays in the processor's cache.
-_BLOCK_ENTRIES, _MIN_BLOCK_SIZE = 2**18, 4
+_VECTOR_WIDTH = 8  # torch's dot products are ten times slower on rows shorter than this
 
 
 class Cells:
@@ -19,38 +18,24 @@ class Cells:
         def tensor(array: np.ndarray, dtype: type = np.int32) -> Tensor:
             return torch.from_numpy(array.astype(dtype)).to(device)
 
-        self.n_samples, self.n_features = profiles.shape
-        samples = np.arange(self.n_samples).repeat(np.diff(profiles.indptr))
-        numbered = (np.arange(profiles.nnz), profiles.indices, profiles.indptr)
-        by_feature = csr_matrix(numbered, shape=profiles.shape).tocsc()
+        self.n_samples = profiles.shape[0]
         self.values = tensor(profiles.data, np.float32)
-        self._features, self._sample_starts = tensor(profiles.indices), tensor(profiles.indptr[:-1])
+        self._features, starts = tensor(profiles.indices), tensor(profiles.indptr)
+        self._sample_starts = starts[:-1]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            self._table = torch.sparse_csr_tensor(
+                starts, self._features, self.values, profiles.shape, check_invariants=False
+            )
+        numbered = (np.arange(profiles.nnz, dtype=np.int32), profiles.indices, profiles.indptr)
+        by_feature = csr_matrix(numbered, shape=profiles.shape).tocsc()
         self._feature_order = tensor(by_feature.data)
         self._samples_by_feature = tensor(by_feature.indices)
         self._feature_starts = tensor(by_feature.indptr[:-1])
-        self._is_dense = self.n_samples * self.n_features <= _DENSE_PRODUCT_UP_TO * profiles.nnz
-        if self._is_dense:
-            self._block_size = max(_BLOCK_ENTRIES // self.n_features, _MIN_BLOCK_SIZE)
-            places = tensor(samples % self._block_size * self.n_features + profiles.indices)
-            starts = profiles.indptr[self._block_size : -1 : self._block_size]
-            self._places_in_blocks = places.tensor_split(starts.tolist())
-        else:
-            self._samples = tensor(samples)
 
-    def mixture(self, shares: Tensor, loadings: Tensor) -> Tensor:
-        """(topics, samples) and (topics, features) to each cell's modelled proportion."""
-        if self._is_dense:
-            blocks = zip(shares.T.split(self._block_size), self._places_in_blocks, strict=True)
-            return torch.cat(
-                [(rows @ loadings).view(-1).index_select(0, at) for rows, at in blocks]
-            )
-        products = shares.T.contiguous().index_select(0, self._samples)
-        products *= loadings.T.contiguous().index_select(0, self._features)
-        return products @ products.new_ones(len(shares))
-
-    def ratios(self, shares: Tensor, loadings: Tensor) -> Tensor:
-        """Each cell's observed proportion over its modelled one."""
-        return self.values / self.mixture(shares, loadings)
+    def products(self, by_sample: Tensor, by_feature: Tensor) -> Tensor:
+        """For each cell, the dot product of its rows of (samples, k) and (features, k)."""
+        return torch.sparse.sampled_addmm(self._table, by_sample, by_feature.T, beta=0).values()
 
     def sum_by_sample(self, cell_values: Tensor, by_feature: Tensor) -> Tensor:
         """The table of `cell_values` times (features, k), as (samples, k)."""
@@ -62,6 +47,33 @@ class Cells:
         return _weighted_sums(by_sample, self._samples_by_feature, self._feature_starts, reordered)
 
 
+class Likelihood:
+    """Σ y log(θB) and its gradients, for θ (topics, samples) and B (topics, features)."""
+
+    def __init__(self, cells: Cells, shares: Tensor, loadings: Tensor) -> None:
+        self._cells, self._n_topics = cells, len(shares)
+        padding = (0, -len(shares) % _VECTOR_WIDTH)
+        self._shares = pad(shares.T, padding).contiguous()
+        self._loadings = pad(loadings.T, padding).contiguous()
+        self._mixture = cells.products(self._shares, self._loadings).clamp_(min=1e-20)
+        self._ratios = cells.values / self._mixture
+
+    def total(self) -> Tensor:
+        return self._cells.values.dot(self._mixture.log())
+
+    def divergence(self) -> Tensor:
+        """KL(y ‖ θB), summed over samples."""
+        return self._cells.values.xlogy(self._ratios).sum()
+
+    def by_share(self) -> Tensor:
+        return self._by_topic(self._cells.sum_by_sample(self._ratios, self._loadings))
+
+    def by_loading(self) -> Tensor:
+        return self._by_topic(self._cells.sum_by_feature(self._ratios, self._shares))
+
+    def _by_topic(self, padded: Tensor) -> Tensor:
+        return padded.T[: self._n_topics].contiguous()
+
+
 def _weighted_sums(rows: Tensor, picks: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
-    rows = rows.detach().contiguous()
     return embedding_bag(picks, rows, starts, mode="sum", per_sample_weights=weights)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import helmert
 
 from q2_lgtm.results.additive_gp import Basis, Component, Kernel, Kind, Mixing
@@ -32,7 +33,8 @@ _COVARIATE_SINES, _MIN_SINES = 64, 6
 
 @dataclass(frozen=True)
 class Design:
-    shared: np.ndarray  # (samples, shared weights)
+    shared: np.ndarray  # (strata, shared weights)
+    strata: np.ndarray  # (samples,): those with the same time and covariates share a stratum
     personal: np.ndarray  # (samples, a subject's weights)
     subjects: np.ndarray  # (samples,)
     observed: np.ndarray  # (components, samples): False where a component's input is blank
@@ -89,10 +91,27 @@ def build_components(visits: Visits, mixing: Mixing, subject_curves: bool) -> tu
 
 
 def design_of(components: tuple[Component, ...], inputs: Inputs) -> Design:
-    times = inputs[components[0].column]
-    *shared, personal = (columns_of(part, inputs, times) for part in components)
-    observed = np.stack([is_observed(part, inputs) for part in components])
-    return Design(np.hstack(shared), personal, inputs[components[-1].column], observed)
+    *shared_parts, subject = components
+    time = components[0].column
+    strata, distinct = stratify({part.column: inputs[part.column] for part in shared_parts})
+    return Design(
+        np.hstack([columns_of(part, distinct, distinct[time]) for part in shared_parts]),
+        strata,
+        columns_of(subject, inputs, inputs[time]),
+        inputs[subject.column],
+        np.stack([is_observed(part, inputs) for part in components]),
+    )
+
+
+def stratify(inputs: Inputs) -> tuple[np.ndarray, Inputs]:
+    """A number for each distinct combination of the inputs, and each combination once."""
+    strata: np.ndarray | int = 0
+    for values in inputs.values():
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        strata, combinations = pd.factorize(strata * len(distinct) + codes)
+    rows = np.empty(len(combinations), np.intp)
+    rows[strata] = np.arange(len(codes))
+    return np.asarray(strata), {name: values[rows] for name, values in inputs.items()}
 
 
 def columns_of(part: Component, inputs: Inputs, times: np.ndarray) -> np.ndarray:

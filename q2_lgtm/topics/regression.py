@@ -21,24 +21,39 @@ class Predictor:
     """The linear map from weights to logits, (topics, samples). Subjects' samples are adjacent."""
 
     def __init__(self, design: Design) -> None:
-        self.shared, self.personal, self.subjects = design.shared, design.personal, design.subjects
+        self.shared, self.strata, self.subjects = design.shared, design.strata, design.subjects
+        self.personal = np.ascontiguousarray(design.personal.T)  # (a subject's weights, samples)
         self.n_shared, self.subject_width = design.shared.shape[1], design.personal.shape[1]
-        self.subject_starts = np.flatnonzero(np.diff(design.subjects, prepend=-1))
-        n_samples, n_personal = len(self.subjects), len(self.subject_starts) * self.subject_width
-        places = self.subjects[:, None] * self.subject_width + np.arange(self.subject_width)
-        rows = np.arange(n_samples + 1) * self.subject_width
-        self.by_sample = csr_matrix(
-            (self.personal.ravel(), places.ravel(), rows), shape=(n_samples, n_personal)
-        )
-        self.by_weight = self.by_sample.T.tocsr()
+        self._subject_starts = np.flatnonzero(np.diff(design.subjects, prepend=-1))
+        self._subject_sizes = np.bincount(design.subjects)
 
     def logits(self, weights: np.ndarray) -> np.ndarray:
-        logits = weights[:, : self.n_shared] @ self.shared.T
-        logits += (self.by_sample @ weights[:, self.n_shared :].T).T
+        logits = (weights[:, : self.n_shared] @ self.shared.T).take(self.strata, axis=1)
+        for place, column in enumerate(self.personal, self.n_shared):
+            effects = weights[:, place :: self.subject_width].repeat(self._subject_sizes, axis=1)
+            effects *= column
+            logits += effects
         return logits
 
     def gradient(self, by_logit: np.ndarray) -> np.ndarray:
-        return np.hstack([by_logit @ self.shared, (self.by_weight @ by_logit.T).T])
+        personal = self.sum_by_subject(by_logit[:, None] * self.personal).swapaxes(1, 2)
+        shared = self.sum_by_stratum(by_logit) @ self.shared
+        return np.hstack([shared, personal.reshape(len(by_logit), -1)])
+
+    def sum_by_subject(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self._subject_starts, axis=-1)
+
+    def sum_by_stratum(self, values: np.ndarray) -> np.ndarray:
+        return np.array([np.bincount(self.strata, row) for row in values])
+
+    def cross_products(self, information: np.ndarray) -> np.ndarray:
+        """(subjects, a subject's weights, shared weights), summed over weighted samples."""
+        starts = np.append(self._subject_starts, len(self.strata))
+        products = [
+            csr_matrix((information * column, self.strata, starts)) @ self.shared
+            for column in self.personal
+        ]
+        return np.stack(products, axis=1)
 
 
 @dataclass(frozen=True)
@@ -60,23 +75,19 @@ class Curvature:
         # Shares move in one dimension fewer than there are topics; the factor allows for that.
         information = objective.sample_weights * fitted * (1 - fitted) * n_topics / (n_topics - 1)
         shared_precision, personal_precision = np.split(objective.prior_precision, [n_shared])
-        products = predictor.personal[:, :, None] * predictor.personal[:, None, :]
-        blocks = np.add.reduceat(
-            information[:, :, None, None] * products, predictor.subject_starts, axis=1
-        )
+        products = predictor.personal[:, None] * predictor.personal
+        blocks = np.moveaxis(predictor.sum_by_subject(information[:, None, None] * products), 3, 1)
         blocks += personal_precision.reshape(-1, width, 1) * np.eye(width)
         self._personal = 1 / blocks if width == 1 else np.linalg.inv(blocks)
         self._shared = np.empty((n_topics, n_shared, n_shared))
         # How far each subject's weights give way when a shared weight moves.
         self._yielding = np.empty((n_topics, len(personal_precision), n_shared))
-        weighted = predictor.by_weight.copy()
-        for topic in range(n_topics):
-            weighted.data = predictor.by_weight.data * information[topic, weighted.indices]
-            cross = weighted @ predictor.shared
-            yielding = self._personal[topic] @ cross.reshape(-1, width, n_shared)
-            self._yielding[topic] = yielding.reshape(cross.shape)
-            rooted = predictor.shared * np.sqrt(information[topic])[:, None]
-            schur = rooted.T @ rooted - cross.T @ self._yielding[topic] + np.diag(shared_precision)
+        for topic, root in enumerate(np.sqrt(predictor.sum_by_stratum(information))):
+            cross = predictor.cross_products(information[topic])
+            self._yielding[topic] = (self._personal[topic] @ cross).reshape(-1, n_shared)
+            rooted = predictor.shared * root[:, None]
+            schur = rooted.T @ rooted - cross.reshape(-1, n_shared).T @ self._yielding[topic]
+            schur.flat[:: n_shared + 1] += shared_precision
             root_inverse, _ = lapack.dtrtri(np.linalg.cholesky(schur), lower=True)
             self._shared[topic] = root_inverse.T @ root_inverse
 

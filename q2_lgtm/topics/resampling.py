@@ -111,5 +111,6 @@ def _leverages(gp: AdditiveGP, visits: Visits, design: Design) -> np.ndarray:
     for part, own in zip(gp.components, weight_slices(gp.components), strict=True):
         if part.column in visits.columns.covariates and visits.is_subject_constant(part.column):
             offsets += range(own.start, own.stop, 1 + part.basis.size)
-    by_subject = design.shared[np.unique(design.subjects, return_index=True)[1]][:, offsets]
+    first_samples = np.unique(design.subjects, return_index=True)[1]
+    by_subject = design.shared[:, offsets][design.strata[first_samples]]
     return np.einsum("sk,ks->s", by_subject, np.linalg.pinv(by_subject))

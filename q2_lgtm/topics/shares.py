@@ -5,7 +5,7 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from q2_lgtm.topics.cells import Cells
+from q2_lgtm.topics.cells import Cells, Likelihood
 
 _BATCH_SIZE = 2048
 _SHARE_UPDATES = 30
@@ -41,15 +41,13 @@ def infer_shares(profiles: csr_matrix, loadings: np.ndarray, device: str = "cpu"
 @torch.inference_mode()
 def _best_shares(cells: Cells, loadings: Tensor) -> Tensor:
     loadings = loadings.clamp(min=FLOOR)
-    by_feature = loadings.T.contiguous()
     shares = Simplex(loadings.new_ones(len(loadings), cells.n_samples), axis=0)
     for _ in range(_SHARE_UPDATES):
-        ratios = cells.ratios(shares.value, loadings)
-        shares.multiply(cells.sum_by_sample(ratios, by_feature).T.contiguous())
+        shares.multiply(Likelihood(cells, shares.value, loadings).by_share())
     return shares.value
 
 
 def as_proportions(values: Tensor) -> np.ndarray:
     """Rows that sum to 1 in double precision."""
-    array = np.ascontiguousarray(values.detach().cpu().numpy(), dtype=np.float64)
+    array = np.ascontiguousarray(values.cpu().numpy(), dtype=np.float64)
     return array / array.sum(axis=1, keepdims=True)

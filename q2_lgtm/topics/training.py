@@ -16,8 +16,9 @@ from q2_lgtm.results.topic_model import LOSS_TERMS, TopicSettings, Training
 from q2_lgtm.study import InputError, Study
 from q2_lgtm.study.errors import counted
 from q2_lgtm.topics.adam import Adam
-from q2_lgtm.topics.autoencoder import CovariateModule, Encoder, loss_terms, overlap
+from q2_lgtm.topics.autoencoder import Autoencoder, Encoder
 from q2_lgtm.topics.components import Design, build_components, design_of, inputs_of
+from q2_lgtm.topics.covariate_module import CovariateModule
 from q2_lgtm.topics.shares import as_proportions
 from q2_lgtm.topics.warm_start import warm_start
 
@@ -51,6 +52,7 @@ class TrainedTopics:
     training: Training
 
 
+@torch.inference_mode()
 def train_topics(study: Study, settings: TopicSettings) -> TrainedTopics:
     _check(study, settings)
     visits, recipe = study.visits, _RECIPES[settings.mixing]
@@ -59,22 +61,18 @@ def train_topics(study: Study, settings: TopicSettings) -> TrainedTopics:
     start = warm_start(study.profiles, design, settings)
     random = torch.Generator(settings.device).manual_seed(settings.random_seed)
     encoder = Encoder(len(study.feature_ids), settings, random)
-    covariates = CovariateModule(components, len(visits.subject_ids), settings, random)
-    optimizer = Adam([start.loading_logits, *encoder.parameters, *covariates.parameters])
-
     kl_weight = 1 / max(_DRAWS_PER_SAMPLE * len(visits), _MIN_DRAWS)
-    batches = cycle(start.batches)
+    covariates = CovariateModule(components, len(visits.subject_ids), settings, random, kl_weight)
+    model = Autoencoder(start.loading_logits, encoder, covariates, recipe.repulsion * start.misfit)
+    optimizer, batches = Adam(model.parameters), cycle(start.batches)
 
     def step(rate: float) -> Tensor:
-        loadings = start.loading_logits.softmax(1)
-        prior = kl_weight * covariates.kl() + recipe.repulsion * start.misfit * overlap(loadings)
-        terms = torch.stack([*loss_terms(next(batches), encoder, loadings, covariates), prior])
-        optimizer.step(terms.sum(), rate)
-        return terms.detach()
+        terms, gradients = model.loss(next(batches))
+        optimizer.step(gradients, rate)
+        return terms
 
     training = _descend(step, settings, recipe, len(start.batches))
-    loadings = as_proportions(start.loading_logits.softmax(1))
-    return TrainedTopics(loadings, covariates.posterior(), design, training)
+    return TrainedTopics(as_proportions(model.loadings()), covariates.posterior(), design, training)
 
 
 def _descend(

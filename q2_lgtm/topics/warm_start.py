@@ -12,10 +12,10 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from q2_lgtm.results.topic_model import TopicSettings
-from q2_lgtm.topics.autoencoder import Batch
-from q2_lgtm.topics.cells import Cells
+from q2_lgtm.topics.cells import Cells, Likelihood
 from q2_lgtm.topics.components import Design
 from q2_lgtm.topics.shares import FLOOR, Simplex
+from q2_lgtm.topics.variational import Batch
 
 _NMF_UPDATES = 30
 # What NMF has all but zeroed could never grow back by gradient steps on its logarithm.
@@ -50,7 +50,7 @@ def warm_start(profiles: csr_matrix, design: Design, settings: TopicSettings) ->
             cells=batch,
             root_values=batch.values.sqrt(),
             start_logits=(start.value + _SHARE_FLOOR).log(),
-            shared=tensor(design.shared[rows].T),
+            shared=tensor(design.shared[design.strata[rows]].T),
             personal=tensor(design.personal[rows]),
             personal_places=torch.from_numpy(places[rows].ravel()).to(settings.device),
             observed=tensor(design.observed[:, None, rows]),
@@ -83,11 +83,11 @@ def _refine(batches: list[Cells], shares: list[Simplex], loadings: Simplex) -> f
     for _ in range(_NMF_UPDATES):
         factor = torch.zeros_like(loadings.value)
         for cells, batch in zip(batches, shares, strict=True):
-            ratios = cells.ratios(batch.value, loadings.value)
-            factor += cells.sum_by_feature(ratios, batch.value.T).T
-            batch.multiply(cells.sum_by_sample(ratios, loadings.value.T).T.contiguous())
+            likelihood = Likelihood(cells, batch.value, loadings.value)
+            factor += likelihood.by_loading()
+            batch.multiply(likelihood.by_share())
         loadings.multiply(factor)
     return sum(
-        cells.values.xlogy(cells.ratios(batch.value, loadings.value)).sum().item()
+        Likelihood(cells, batch.value, loadings.value).divergence().item()
         for cells, batch in zip(batches, shares, strict=True)
     )

@@ -25,7 +25,7 @@ def dense_design(model):
     design = design_of(model.gp.components, inputs_of(visits, visits))
     members = np.eye(len(visits.subject_ids))[design.subjects]
     personal = (members[:, :, None] * design.personal[:, None, :]).reshape(len(visits), -1)
-    return design, np.hstack([design.shared, personal])
+    return design, np.hstack([design.shared[design.strata], personal])
 
 
 @pytest.mark.parametrize("subject_curves", [False, True])

@@ -11,11 +11,11 @@ PRIOR_PRECISION = 0.5  # of each coefficient. At zero, the sources are simply av
 
 
 def blended(blend: Blend, evidence: Evidence) -> np.ndarray:
-    """(visits, columns). Over all columns, a row sums to about 1."""
+    """(visits, columns). Over all columns, a row sums to about 1. The cues are clipped in place."""
     low, high = blend.cue_range.astype(np.float32)[:, :, None, None]
-    cues = np.clip(evidence.cues, low, high)
+    cues = np.clip(evidence.cues, low, high, out=evidence.cues)
     logs = np.tensordot(blend.coefficients.astype(np.float32), cues, 1)
-    return (evidence.sources * np.exp(logs)).sum(axis=0)
+    return np.einsum("svc,svc->vc", evidence.sources, np.exp(logs, out=logs))
 
 
 def learn_blend(
@@ -50,9 +50,10 @@ def _scoring(sources: np.ndarray, cues: np.ndarray, observed: np.ndarray) -> np.
 
     coefficients = np.zeros((N_SOURCES, N_CUES))
     terms, loss = terms_and_loss(coefficients)
+    slopes = np.empty((coefficients.size, len(observed)), np.float32)
     for _ in range(N_STEPS):
         root = np.sqrt(terms.sum(axis=0) + 1e-30)
-        slopes = ((terms / root)[:, None] * cues).reshape(coefficients.size, -1)
+        np.multiply((terms / root)[:, None], cues, out=slopes.reshape(N_SOURCES, N_CUES, -1))
         information = slopes @ slopes.T + PRIOR_PRECISION * np.eye(coefficients.size)
         score = slopes @ (observed / root - root) - PRIOR_PRECISION * coefficients.ravel()
         step = np.linalg.solve(information, score).reshape(coefficients.shape)

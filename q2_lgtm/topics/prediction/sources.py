@@ -4,11 +4,13 @@ The sources are what like samples of other subjects held, what the subject usual
 it held at the nearest visits. Statistics of the population leave out the visit's whole subject.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from q2_lgtm.results.personal import N_CUES
 from q2_lgtm.topics.prediction.neighbours import Clock, OwnWeights, Points, peer_weights
 
 SIGNATURE_SIZE = 64  # subjects are compared on this many of the most abundant features
@@ -50,7 +52,9 @@ class Neighbourhood:
         self.peers = rows.searchsorted(known.peers)
         self.is_followed = np.r_[(np.diff(peers.subjects) == 0) & (np.diff(peers.times) > 0), False]
         subjects, self.subject_of = np.unique(visits.subjects, return_inverse=True)
-        self.membership = csr_matrix(np.equal.outer(subjects, peers.subjects), dtype=np.float32)
+        is_own = np.equal.outer(subjects, peers.subjects)
+        self.membership = csr_matrix(is_own, dtype=np.float32)
+        self.n_others = np.maximum((~is_own).sum(axis=1, keepdims=True, dtype=np.float32), 1)
 
         # A ridge regression on time and the expected topics: what it leaves is personal.
         points = known.points[rows]
@@ -78,46 +82,45 @@ class Neighbourhood:
     def _evidence(self, values: np.ndarray, n_columns: int) -> Evidence:
         """`values` are (samples, some of the `n_columns` columns)."""
         trace = np.float32(0.03 / n_columns)  # differences between smaller values mean little
-        roots, is_present = np.sqrt(values), (values > trace / 100).astype(np.float32)
         of_peers = values[self.peers]
-        n_others = np.maximum(self._others(np.ones_like(of_peers[:, :1])), 1)
-        overall = self._others(of_peers) / n_others
-        like = self.like @ of_peers
+        overall, like = self._mean_of_others(of_peers), self.like @ of_peers
         usual, recent = self.usual @ values, self.recent @ values
-        presence = self.usual @ is_present
 
         def log(abundance: np.ndarray) -> np.ndarray:
             return np.log(abundance + trace) / 3
 
-        closeness, amount, time = self.visit_cues
-        log_overall, log_usual = log(overall), log(usual)
-        abundance = log_overall + np.float32(np.log(n_columns) / 3)
-        excess = log_usual - log_overall
-        persistence = self._persistence(roots)
-        cues = np.broadcast_arrays(
-            np.float32(1),
-            closeness,
-            amount,
-            2 * time - 1,
-            (2 * time - 1) ** 2 / 2,
-            abundance,
-            log(like) - log_overall,
-            np.log(self._others(is_present[self.peers]) / n_others + 0.01) / 3 + 0.3,
-            excess,
-            log(recent) - log_usual,
-            log((self.usual @ roots) ** 2) - log_usual,  # steady, or a single bloom?
-            presence - 0.5,
-            self.recent @ is_present - presence,
-            persistence,
-            *(excess / 2 * cue for cue in (excess, abundance, amount, persistence)),
-        )
-        others = 0.8 * like + 0.2 * overall + trace / 10
-        sources = [(1 - self.trust) * others, self.trust / 2 * usual, self.trust / 2 * recent]
-        return Evidence(np.stack(sources), np.stack(cues))
+        def each_cue() -> Iterator[np.ndarray | float]:
+            closeness, amount, time = self.visit_cues
+            yield from (1, closeness, amount, 2 * time - 1, (2 * time - 1) ** 2 / 2)
+            log_overall, log_usual = log(overall)[self.subject_of], log(usual)
+            yield (abundance := log_overall + np.float32(np.log(n_columns) / 3))
+            yield log(like) - log_overall
+            roots, is_present = np.sqrt(values), (values > trace / 100).astype(np.float32)
+            prevalence = self._mean_of_others(is_present[self.peers])
+            yield (np.log(prevalence + 0.01) / 3 + 0.3)[self.subject_of]
+            yield (excess := log_usual - log_overall)
+            yield log(recent) - log_usual
+            yield log((self.usual @ roots) ** 2) - log_usual  # steady, or a single bloom?
+            yield (presence := self.usual @ is_present) - 0.5
+            yield self.recent @ is_present - presence
+            yield (persistence := self._persistence(roots)[self.subject_of])
+            yield from (excess / 2 * cue for cue in (excess, abundance, amount, persistence))
+
+        # Filled one at a time, so that the temporary arrays stay in the processor's cache.
+        cues = np.empty((N_CUES, *usual.shape), np.float32)
+        for place, cue in zip(cues, each_cue(), strict=True):
+            place[:] = cue
+        others = 0.8 * like + (0.2 * overall + trace / 10)[self.subject_of]
+        sources = np.stack([others, usual, recent])
+        sources *= np.stack([1 - self.trust, self.trust / 2, self.trust / 2])
+        return Evidence(sources, cues)
+
+    def _mean_of_others(self, values: np.ndarray) -> np.ndarray:
+        return self._others(values) / self.n_others
 
     def _others(self, values: np.ndarray) -> np.ndarray:
-        """(visits, columns): the peers' non-negative values, summed over all other subjects."""
-        return np.maximum(values.sum(axis=0) - self.membership @ values, 0)[self.subject_of]
+        """(subjects, columns): the peers' non-negative values, summed over all other subjects."""
+        return np.maximum(values.sum(axis=0) - self.membership @ values, 0)
 
     def _detrended(self, values: np.ndarray) -> np.ndarray:
         return values - self.trend @ (self.trend_solver @ values[self.peers])
