@@ -14,6 +14,8 @@ from scipy.sparse import csr_matrix
 from q2_lgtm.results.result import FormatError, Result, require
 
 RECORD, ARRAYS = "record.json", "arrays.npz"
+_SPARSE_PARTS = ("data", "indices", "indptr")
+_MOST_IN_RECORD = 128  # an array file takes longer to open than this many numbers do to parse
 
 R = TypeVar("R", bound=Result)
 
@@ -56,11 +58,11 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         case np.generic():
             return value.item()
         case np.ndarray() if value.dtype.kind in "biuf":
-            name = f"array_{len(arrays)}"
-            arrays[name] = value
-            return name
+            is_small = value.dtype == float and 0 < value.size <= _MOST_IN_RECORD
+            return value.tolist() if is_small and np.isfinite(value).all() else _add(value, arrays)
         case csr_matrix():
-            return {part: getattr(value, part) for part in ("shape", "data", "indices", "indptr")}
+            parts = {part: _add(getattr(value, part), arrays) for part in _SPARSE_PARTS}
+            return {"shape": value.shape, **parts}
         case pd.DataFrame():
             columns = {name: column.array for name, column in value.items()}
             return {"index": value.index, "index_name": value.index.name, "columns": columns}
@@ -68,13 +70,24 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             return {"levels": value.categories, "codes": value.codes}
         case pd.Index() | pd.api.extensions.ExtensionArray():
             cells = np.asarray(value)
-            return cells if cells.dtype.kind in "biuf" else cells.tolist()
+            if cells.dtype.kind in "biuf":
+                return _add(cells, arrays)
+            codes, texts = pd.factorize(cells)
+            if 2 * len(texts) >= len(cells):
+                return cells.tolist()
+            return {"texts": texts.tolist(), "codes": codes.astype(np.int32)}
     raise NotImplementedError(f"{type(value).__name__} can't be stored.")
+
+
+def _add(array: np.ndarray, arrays: dict[str, Any]) -> str:
+    name = f"array_{len(arrays)}"
+    arrays[name] = array
+    return name
 
 
 def _decode(kind: type, stored: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if kind is np.ndarray:
-        return arrays[stored]
+        return arrays[stored] if isinstance(stored, str) else np.array(stored, dtype=float)
     if kind is pd.Index:
         return pd.Index(_cells(stored, arrays))
     if kind is pd.DataFrame:
@@ -82,7 +95,7 @@ def _decode(kind: type, stored: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         index = pd.Index(_cells(stored["index"], arrays), name=stored["index_name"])
         return pd.DataFrame(columns, index=index)
     if kind is csr_matrix:
-        parts = tuple(arrays[stored[part]] for part in ("data", "indices", "indptr"))
+        parts = tuple(arrays[stored[part]] for part in _SPARSE_PARTS)
         matrix = csr_matrix(parts, shape=tuple(stored["shape"]))
         matrix.check_format(full_check=True)
         return matrix
@@ -92,6 +105,9 @@ def _decode(kind: type, stored: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 def _cells(stored: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if isinstance(stored, str):
         return arrays[stored]
-    if isinstance(stored, dict):
-        return pd.Categorical.from_codes(arrays[stored["codes"]], _cells(stored["levels"], arrays))
-    return np.array([np.nan if cell is None else cell for cell in stored], dtype=object)
+    if isinstance(stored, list):
+        return np.array([np.nan if cell is None else cell for cell in stored], dtype=object)
+    codes = arrays[stored["codes"]]
+    if "texts" in stored:
+        return np.asarray(pd.Categorical.from_codes(codes, pd.Index(stored["texts"], dtype=object)))
+    return pd.Categorical.from_codes(codes, _cells(stored["levels"], arrays))

@@ -43,12 +43,12 @@ def check_sample_kinds(
         return
     roots = closed(table.for_samples(repeats.index).values).sqrt()
     described = metadata.loc[visits.sample_ids]
-    rows = described.loc[repeats.index]
+    rows, groups = described.loc[repeats.index], pd.factorize(repeats)[0]
     splits = [
         _Split(name, n_repeats)
         for name in rows
         if _could_be_kinds(described[name])
-        for n_repeats in _plain_splits(roots, pd.factorize(repeats)[0], rows[name])
+        for n_repeats in _plain_splits(roots, groups, rows[name])
     ]
     if splits:
         # Columns that are merely blank for one kind split it too, but don't say what it is.
@@ -62,20 +62,24 @@ def check_sample_kinds(
 
 def _repeats(visits: Visits, sample_ids: pd.Index, covariates: tuple[str, ...]) -> pd.Series:
     """A number for each set of repeats that the covariates don't tell apart, by sample ID."""
-    keys = [visits.columns.individual_id, visits.columns.state]
-    follows_repeat = (np.diff(visits.subjects) == 0) & (np.diff(visits.times) == 0)
-    if not follows_repeat.any():
+    is_new = (np.diff(visits.subjects, prepend=-1) != 0) | (np.diff(visits.times, prepend=0) != 0)
+    rows = np.flatnonzero(visits.sample_ids.isin(sample_ids))
+    repeats = is_new.cumsum()[rows]
+    is_repeat = np.bincount(repeats)[repeats] > 1
+    rows, repeats = rows[is_repeat], repeats[is_repeat]
+    if not len(rows):
         return pd.Series()
-    frame = visits.frame[visits.sample_ids.isin(sample_ids)]
-    frame = frame[frame.duplicated(keys, keep=False)]
-    by_visit = frame.groupby(keys, observed=True)
-    # A blank tells nothing apart, so it takes the value of its repeat.
-    groups = [by_visit.ngroup()] + [
-        frame[name].fillna(by_visit[name].transform("first"))
-        for name in covariates
-        if _could_be_kinds(visits.frame[name])
-    ]
-    return frame.groupby(groups, observed=True, dropna=False).ngroup()
+    keys = [repeats]
+    for name in covariates:
+        if _could_be_kinds(visits.frame[name]):
+            codes = pd.factorize(visits.frame[name].values[rows])[0]
+            # A blank tells nothing apart, so it takes the first value among its repeats.
+            filled, first = np.unique(repeats[codes >= 0], return_index=True)
+            own = np.full(repeats[-1] + 1, -1)
+            own[filled] = codes[codes >= 0][first]
+            keys.append(np.where(codes >= 0, codes, own[repeats]))
+    groups = np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1]
+    return pd.Series(groups.ravel(), visits.sample_ids[rows])
 
 
 def _could_be_kinds(column: pd.Series) -> bool:
