@@ -8,6 +8,7 @@ import pandas as pd
 from q2_lgtm.network.differences import DifferenceTest
 from q2_lgtm.network.edges import edge_tables, q_values_of
 from q2_lgtm.network.estimation import Equations, estimate
+from q2_lgtm.network.evidence import Tester
 from q2_lgtm.network.layers import LayeredStudy, check_groups, subject_values
 from q2_lgtm.network.panel import MIN_ROWS, Panel, fit_trend, prepare, trend_basis
 from q2_lgtm.network.replicates import subject_weights
@@ -185,7 +186,8 @@ def _differences(
         estimate(structure.steps, [_with_edges(equations, edges) for equations in structure.steps])
     for peers in joint.peers:
         peers.families = _with_edges(peers, edges)
-    for equations in joint.steps + joint.peers:
+    for equations in (e for e in joint.steps + joint.peers if e.candidates.sources):
+        tester = Tester(equations, weights, may_cut=False)
         fits, ids = (
             [group.steps[equations.candidates.layer] for group in groups],
             equations.design.ids,
@@ -195,7 +197,7 @@ def _differences(
             is_peer = equations in joint.peers
             if not is_peer and not all(first_id in fit.design.ids for fit in fits):
                 continue
-            test = DifferenceTest(equations, source, weights, codes)
+            test = DifferenceTest(tester, source, codes)
             for edge in edges:
                 parent, child = edge[0] - first_id, edge[1] - first_target
                 if 0 <= parent < len(source.candidates) and 0 <= child < len(equations.features):

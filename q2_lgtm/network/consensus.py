@@ -56,15 +56,13 @@ def _by_frequency(
 ) -> np.ndarray:
     """Features, the most frequent child of the phenotype first."""
     rng, n = np.random.default_rng(panel.settings.random_seed), len(labels)
-    resamples = rng.multinomial(n, np.full(n, 1 / n), n_resamples) if n_resamples else [None]
-    evidence = np.zeros((len(resamples), levels.shape[1]))
+    resamples = rng.multinomial(n, np.full(n, 1 / n), n_resamples) if n_resamples else None
+    evidence = np.zeros((n_resamples or 1, levels.shape[1]))
     for features in map(panel.features, range(len(panel.layers))):
         known = np.where(np.isnan(levels[:, features[0]]), -1, labels)
         if (known >= 0).any():
-            evidence[:, features] = [
-                log_bayes_factors(levels[:, features], known, panel.settings, weights)
-                for weights in resamples
-            ]
+            found = log_bayes_factors(levels[:, features], known, panel.settings, resamples)
+            evidence[:, features] = found
     return np.lexsort((evidence.mean(axis=0), (evidence > 0).mean(axis=0)))[::-1]
 
 

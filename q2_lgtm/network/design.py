@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import orth
@@ -12,10 +13,13 @@ from q2_lgtm.stats.groups import centred
 
 Parents = tuple[int, ...]  # positions among a design's candidates, ascending
 RowSet = frozenset[int]  # the rows where the candidates of all of these patterns exist; empty: all
+_ROWS_AT_ONCE = 2000  # in whole subjects, so that the work stays in the cache
 
 
 @dataclass(frozen=True, eq=False)
 class Products:
+    """The intercept is the last column."""
+
     gram: np.ndarray  # (columns, columns)
     cross: np.ndarray  # (children, columns)
     squares: np.ndarray  # (children,)
@@ -23,7 +27,10 @@ class Products:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A design on one set of rows. Within subjects, every column is centred on these rows."""
+    """A design on one set of rows. Within subjects, every column is centred on these rows.
+
+    Its arrays are in column order, since most uses take a few whole columns.
+    """
 
     rows: np.ndarray
     subjects: np.ndarray
@@ -31,21 +38,16 @@ class Block:
     columns: np.ndarray  # (rows, columns); 0 where a candidate doesn't exist
     freedom: np.ndarray  # (rows,) what each row counts for, once its subject's level is removed
     nuisance: np.ndarray  # (rows, terms), orthonormal
-    is_centred: bool
-
-    @cached_property
-    def about_means(self) -> tuple[np.ndarray, np.ndarray]:
-        """The children and the columns."""
-        if self.is_centred:
-            return self.children, self.columns
-        children, columns = (v - v.sum(0) / max(len(v), 1) for v in (self.children, self.columns))
-        return children, columns
 
     @cached_property
     def products(self) -> Products:
-        """About the means."""
-        y, x = self.about_means
-        return Products(x.T @ x, y.T @ x, np.einsum("rt,rt->t", y, y))
+        y, x = self.children, self.columns
+        sums = x.sum(axis=0, keepdims=True)
+        return Products(
+            np.block([[x.T @ x, sums.T], [sums, len(x)]]),
+            np.column_stack([y.T @ x, y.sum(axis=0)]),
+            np.einsum("rt,rt->t", y, y),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,14 +118,38 @@ class Design:
         return cached_method(self._block, self.n_cells)
 
     def _block(self, row_set: RowSet) -> Block:
+        if self.nuisance is not None:
+            return _conditioned(self.without_nuisance.block(row_set), self.nuisance)
         rows = np.flatnonzero(self._existence[1][list(row_set)].all(axis=0))
-        subjects, children = self.subjects[rows], self.children[rows]
-        columns, freedom = self.columns[rows], np.ones(len(rows))
+        subjects, freedom = self.subjects[rows], np.ones(len(rows))
         if self.within:
-            children, columns = centred(children, subjects), centred(columns, subjects)
             freedom -= 1 / np.bincount(subjects)[subjects]
-        columns[np.isnan(columns)], terms = 0, np.empty((len(rows), 0))
-        if self.nuisance is not None and len(rows):
-            terms = orth(np.nan_to_num(centred(self.nuisance[rows], subjects)), 1e-8)
-            children, columns = (v - terms @ (terms.T @ v) for v in (children, columns))
-        return Block(rows, subjects, children, columns, freedom, terms, self.within)
+
+        def prepared(values: np.ndarray) -> np.ndarray:
+            found = np.empty((len(rows), values.shape[1]), order="F")
+            bounds = np.unique([*np.searchsorted(subjects, subjects[::_ROWS_AT_ONCE]), len(rows)])
+            for start, end in pairwise(bounds):
+                part = values[rows[start:end]]
+                if self.within:
+                    part = centred(part, subjects[start:end] - subjects[start])
+                found[start:end] = np.where(np.isnan(part), 0, part)
+            return found
+
+        no_terms = np.empty((len(rows), 0))
+        return Block(
+            rows, subjects, prepared(self.children), prepared(self.columns), freedom, no_terms
+        )
+
+
+def _conditioned(block: Block, nuisance: np.ndarray) -> Block:
+    if not len(block.rows):
+        return block
+    terms = orth(np.nan_to_num(centred(nuisance[block.rows], block.subjects)), 1e-8)
+    children, columns = (orthogonal_to(terms, v.T).T for v in (block.children, block.columns))
+    return replace(block, children=children, columns=columns, nuisance=terms)
+
+
+def orthogonal_to(basis: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """What the orthonormal (rows, terms) `basis` leaves of (series, rows) values."""
+    fitted = series @ basis @ basis.T
+    return np.subtract(series, fitted, out=fitted)

@@ -73,9 +73,13 @@ class Equations:
         self._exposures: dict[tuple[RowSet, Source], np.ndarray] = {}
 
     def _centred(self, rows: RowSet) -> Centred:
-        children, columns = self.design.block(rows).about_means
+        block = self.design.block(rows)
+        children, columns = block.children, block.columns
+        if not self.design.within:
+            children, columns = (v - v.sum(0) / max(len(v), 1) for v in (children, columns))
         # Transposed, so that each feature's series is contiguous.
-        shocks = children.T - self.coefficients @ columns.T
+        shocks = -self.coefficients @ columns.T
+        shocks += children.T
         feedback = np.zeros(columns.T.shape)
         if self._responses:
             # What a covariate explains is no shock, even before the search has taken it.
@@ -83,8 +87,8 @@ class Equations:
             given = columns[:, (self.design.ids < 2 * p).sum() :]
             if given.size:
                 ridged = given.T @ given + 1e-6 * np.eye(given.shape[1])
-                unexplained = shocks - (given @ np.linalg.solve(ridged, given.T @ shocks.T)).T
-            sizes = np.bincount(self.design.block(rows).subjects)
+                unexplained = shocks - np.linalg.solve(ridged, given.T @ shocks.T).T @ given.T
+            sizes = np.bincount(block.subjects)
             for source, responses in self._responses.items():
                 exposures = self.exposures(rows, source).T
                 offset = source.candidates[0] - self.design.ids[source.candidates[0]] % p
@@ -125,9 +129,8 @@ class Equations:
         """(rows, children): the derivative of its past's feedback in its self coefficient."""
         centred, subjects = self.centred(rows), self.design.block(rows).subjects
         of_shocks, of_past = self._slope_weights(rows)
-        return (
-            of_shocks[subjects] * centred.shocks - of_past[subjects] * centred.columns[:, self._own]
-        )
+        shocks, past = centred.shocks.T, centred.columns.T[self._own]
+        return (of_shocks.T.take(subjects, 1) * shocks - of_past.T.take(subjects, 1) * past).T
 
     def _slope_weights(self, rows: RowSet) -> tuple[np.ndarray, np.ndarray]:
         """(subjects, children): the factors of the shock and of the past in that derivative."""
@@ -153,7 +156,7 @@ class Equations:
     def _own_slopes(self) -> tuple[np.ndarray, np.ndarray]:
         """How fast each self coefficient's moment falls: with its instrument fixed, and in all."""
         centred, block = self.centred(frozenset()), self.design.block(frozenset())
-        past, shocks = centred.columns[:, self._own].T.copy(), centred.shocks.T
+        past, shocks = centred.columns[:, self._own].T, centred.shocks.T
         direct = np.einsum("tr,tr->t", past + centred.feedback.T[self._own], past)
         present, starts = np.unique(block.subjects, return_index=True)
         of_shocks, of_past = (
@@ -174,10 +177,10 @@ class Equations:
             batches[self.design.row_set(parents), len(columns)].append([child, *columns])
         solved = np.zeros_like(self.coefficients)
         for (rows, k), batch in batches.items():
-            products, table = self.design.block(rows).products, np.array(batch)
+            table = np.array(batch)
             children, at = table[:, 0], table[:, 1:]
-            gram = products.gram[at[:, :, None], at[:, None]] + np.eye(k)
-            cross = products.cross[children[:, None], at, None]  # (children, k, 1)
+            gram, cross, squares = self._products(rows, children, at)
+            gram += np.eye(k)
             bias = np.zeros_like(cross)
             if self._responses:
                 centred = self.centred(rows)
@@ -186,7 +189,7 @@ class Equations:
             # In a stable series the correction never doubles the residual. In one that drifts, it
             # would otherwise grow without end.
             explained = (plain * (cross + plain)).sum(axis=(1, 2))
-            residual = np.maximum(products.squares[children] - explained, 0) + 1e-12
+            residual = np.maximum(squares - explained, 0) + 1e-12
             excess = np.maximum((shift * bias).sum(axis=(1, 2)) / residual, 1)
             solved[children[:, None], at] = (
                 plain[:, :, 0] + shift[:, :, 0] / np.sqrt(excess)[:, None]
@@ -200,6 +203,19 @@ class Equations:
         change, self.coefficients = np.abs(solved - self.coefficients).max(initial=0), solved
         self.centred.cache_clear()
         return change
+
+    def _products(
+        self, rows: RowSet, children: np.ndarray, at: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """XᵀX, Xᵀy and yᵀy about the means, for each child and its columns `at`."""
+        products = self.design.block(rows).products
+        root = np.sqrt(max(products.gram[-1, -1], 1))
+        x, y = products.gram[-1, at, None] / root, products.cross[children, -1] / root
+        return (
+            products.gram[at[:, :, None], at[:, None]] - x * x.swapaxes(1, 2),
+            products.cross[children[:, None], at, None] - x * y[:, None, None],
+            products.squares[children] - y**2,
+        )
 
     def respond(self, responses: Responses) -> None:
         layer_of = self.panel.layer_of

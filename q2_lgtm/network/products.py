@@ -16,7 +16,9 @@ def weighted_products(
     for each row.
     """
     if len(weights) <= _FEW_RESAMPLES:
-        return np.array([left.T * drawn[subjects] @ right for drawn in weights])
+        return np.array(
+            [left.T @ right if (w == 1).all() else left.T * w[subjects] @ right for w in weights]
+        )
     sizes, n_cells = np.bincount(subjects), left.shape[1] * right.shape[1]
     starts, order = sizes.cumsum() - sizes, np.argsort(sizes)[(sizes == 0).sum() :]
     # Subjects of like sizes go together, so that few rows are padding.
@@ -26,6 +28,8 @@ def weighted_products(
         turns = np.arange(sizes[batch[-1]])
         is_real = turns < sizes[batch, None]
         rows = starts[batch, None] + turns * is_real
-        own = (left[rows] * is_real[:, :, None]).swapaxes(1, 2) @ right[rows]
+        padded = left[rows]
+        padded[~is_real] = 0
+        own = padded.swapaxes(1, 2) @ right[rows]
         total += weights[:, batch] @ own.reshape(len(batch), n_cells)
     return total.reshape(len(weights), left.shape[1], right.shape[1])

@@ -5,11 +5,13 @@ asks only whether these contributions centre on zero, so it needs no model of th
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import orth
 from scipy.special import betainc
 
+from q2_lgtm.network.design import orthogonal_to
 from q2_lgtm.stats.groups import summing
 
 
@@ -18,45 +20,74 @@ class Instruments:
     """A lagged feature's instrument depends on its estimated self coefficient, whose error the
     test must count: where shocks are correlated, ignoring it triples the false rejections."""
 
-    values: np.ndarray  # (rows, columns)
-    slopes: np.ndarray  # (rows, columns) their derivatives in that coefficient
-    errors: np.ndarray  # (clusters, columns) each cluster's share of that coefficient's error
+    values: np.ndarray  # (columns, rows)
+    slopes: np.ndarray  # (columns, rows) their derivatives in that coefficient
+    errors: np.ndarray  # (columns, clusters) each cluster's share of that coefficient's error
 
-    def __getitem__(self, columns: list[int] | np.ndarray) -> "Instruments":
-        parts = (self.values, self.slopes, self.errors)
-        return Instruments(*(part.take(columns, axis=1) for part in parts))
+    def __getitem__(self, columns: np.ndarray) -> "Instruments":
+        return Instruments(self.values[columns], self.slopes[columns], self.errors[columns])
+
+    def times(self, masks: np.ndarray) -> "Instruments":
+        return Instruments(self.values * masks, self.slopes * masks, self.errors)
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     """A block as the tests take it."""
 
-    children: np.ndarray
-    columns: np.ndarray
+    children: np.ndarray  # (children, rows)
+    columns: np.ndarray  # (columns, rows)
     instruments: Instruments  # weighted
-    weights: np.ndarray  # (rows, children)
+    weights: np.ndarray  # (children, rows)
     trend: np.ndarray  # (rows, functions of time), orthonormal
     clusters: np.ndarray
 
-    def detrended(self, values: np.ndarray) -> np.ndarray:
-        return values - self.trend @ (self.trend.T @ values)
+    @cached_property
+    def members(self) -> dict[int, np.ndarray]:
+        """The rows of each cluster that has any."""
+        order = self.clusters.argsort(kind="stable")
+        present, starts = np.unique(self.clusters[order], return_index=True)
+        return dict(zip(present.tolist(), np.split(order, starts[1:]), strict=False))
 
     def scores(
-        self, child: int, given: np.ndarray, of_given: Instruments, tested: Instruments
+        self,
+        children: np.ndarray,
+        weights: np.ndarray,
+        given: np.ndarray,
+        of_given: Instruments,
+        tested: Instruments,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(clusters, tested) contributions of the instruments `tested`, allowing for the fit of
-        the columns `given`; and (given, tested), how much of each instrument those explain."""
-        weights, y = self.weights[:, child], self.children[:, child]
-        weighted = given * weights[:, None]
-        inverse = np.linalg.pinv(of_given.values.T @ weighted)
-        fit = given @ (inverse @ (of_given.values.T @ (weights * y)))
-        residuals = self.detrended(weights * (y - fit))
-        total = summing(self.clusters, len(tested.errors), residuals)
-        found, spent = (
-            total @ z.values + z.errors * (residuals @ z.slopes) for z in (tested, of_given)
-        )
-        explained = inverse.T @ (weighted.T @ tested.values)
-        return found - spent @ explained, explained
+        """(children, tested, clusters) contributions of the instruments `tested`, allowing for the
+        fit of the columns `given`; and (children, given, tested), how much of each instrument those
+        explain. The arguments have a first axis of children, which `tested` may do without."""
+        y, weighted = self.children[children], given * weights[:, None]
+        inverse = np.linalg.pinv(inner(of_given.values, weighted))
+        coefficients = inverse @ inner(of_given.values, (weights * y)[:, None])
+        fit = np.einsum("bk,bkr->br", coefficients[:, :, 0], given)
+        residuals = orthogonal_to(self.trend, weights * (y - fit))
+        found, spent = (self._contributions(residuals, z) for z in (tested, of_given))
+        explained = inverse.swapaxes(1, 2) @ inner(weighted, tested.values)
+        return found - explained.swapaxes(1, 2) @ spent, explained
+
+    def _contributions(self, residuals: np.ndarray, z: Instruments) -> np.ndarray:
+        found = z.errors * inner(residuals[:, None], z.slopes).swapaxes(1, 2)
+        if z.values.ndim == 2:
+            for cluster, rows in self.members.items():
+                found[:, :, cluster] += residuals.take(rows, 1) @ z.values.take(rows, 1).T
+        elif z.values.size:
+            starts = np.flatnonzero(np.diff(self.clusters, prepend=-1))
+            runs = np.add.reduceat(z.values * residuals[:, None], starts, axis=2)
+            total = summing(self.clusters[starts], found.shape[2])
+            found += (total @ np.concatenate(runs).T).T.reshape(found.shape)
+        return found
+
+
+def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """(children, left's series, right's series) sums over rows. Children may share `right`."""
+    if right.ndim == 3:
+        return left @ right.swapaxes(1, 2)
+    n, k, n_rows = left.shape
+    return (left.reshape(n * k, n_rows) @ right.T).reshape(n, k, len(right))
 
 
 def chance(statistics: np.ndarray, n_tested: int, n_clusters: np.ndarray | float) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from q2_lgtm.network.caching import CACHED_CELLS, FEWEST_CACHED, cached_method
-from q2_lgtm.network.design import Design, Parents, RowSet
+from q2_lgtm.network.design import Block, Design, Parents, RowSet
 from q2_lgtm.network.products import weighted_products
 from q2_lgtm.network.variables import codes_of
 from q2_lgtm.stats.groups import summing
@@ -114,6 +114,7 @@ class Scorer:
         correction: Correction | None = None,
     ) -> None:
         self.design, self.score, self._correction = design, score, correction
+        self._is_resampled = weights is not None
         self._weights = np.ones((1, design.subjects.max() + 1)) if weights is None else weights
         self._all_moments = cached_method(self._moments, len(self._weights) * _n_cells(design))
         plain = (design.widths == 1) & ~design.splitting
@@ -229,26 +230,33 @@ class Scorer:
         self, rows: RowSet, splits: Parents, used: tuple[int, ...] | None = None
     ) -> list[_Moments]:
         """One for each configuration of the splits."""
-        design = self.design
-        block = design.block(rows)
-        columns = block.columns if used is None else block.columns[:, list(used)]
-        columns = np.column_stack([columns, np.ones(len(columns))])
-        codes, n_configurations = configurations(design, block.columns, splits)
-        parts = []
-        for code in range(n_configurations):
-            kept = codes == code if splits else slice(None)
-            x, y, subjects = columns[kept], block.children[kept], block.subjects[kept]
-            products = weighted_products(np.hstack([x, y]), x, subjects, self._weights)
-            gram, cross = np.split(products, [x.shape[1]], axis=1)
-            by_subject = summing(subjects, self._weights.shape[1])
-            n = self._weights @ (by_subject @ block.freedom[kept])
-            squares = self._weights @ (by_subject @ np.square(y))
-            if self._correction:
-                to_cross, to_squares = self._correction(rows, self._weights)
-                cross[:, :, :-1] += to_cross
-                squares += to_squares
-            parts.append(_Moments(n, gram, cross.reshape(-1, x.shape[1]), squares.ravel()))
+        block, weights = self.design.block(rows), self._weights
+        if splits or self._is_resampled:
+            columns = block.columns if used is None else block.columns[:, list(used)]
+            codes, count = configurations(self.design, block.columns, splits)
+            each = [codes == code if splits else slice(None) for code in range(count)]
+            parts = [_resampled_moments(block, columns, kept, weights) for kept in each]
+        else:
+            whole, n = block.products, block.freedom.sum(keepdims=True)
+            parts = [_Moments(n, whole.gram[None], whole.cross.copy(), whole.squares.copy())]
+        if self._correction:  # within subjects, where nothing splits
+            to_cross, to_squares = self._correction(rows, weights)
+            parts[0].cross[:, :-1] += np.concatenate(to_cross)
+            parts[0].squares[:] += to_squares.ravel()
         return parts
+
+
+def _resampled_moments(
+    block: Block, columns: np.ndarray, kept: np.ndarray | slice, weights: np.ndarray
+) -> _Moments:
+    x, y, subjects = columns[kept], block.children[kept], block.subjects[kept]
+    joined, width = np.column_stack([x, np.ones(len(x)), y]), x.shape[1] + 1
+    products = weighted_products(joined, joined[:, :width], subjects, weights)
+    totals = weights @ (
+        summing(subjects, weights.shape[1]) @ np.column_stack([block.freedom[kept], y**2])
+    )
+    gram, cross = products[:, :width], np.concatenate(products[:, width:])
+    return _Moments(totals[:, 0], gram, cross, totals[:, 1:].flatten())
 
 
 def configurations(design: Design, columns: np.ndarray, splits: Parents) -> tuple[np.ndarray, int]:

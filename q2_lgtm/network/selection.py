@@ -102,7 +102,7 @@ def relevance(method: str, levels: np.ndarray, labels: np.ndarray, seed: int) ->
 
     A subject is one row. With a row per sample, a forest learns to recognise subjects.
     """
-    from sklearn import ensemble, feature_selection
+    from sklearn import feature_selection
 
     levels = levels.round(6)
     varied = np.ptp(levels, axis=0) > 0
@@ -115,9 +115,27 @@ def relevance(method: str, levels: np.ndarray, labels: np.ndarray, seed: int) ->
     elif method == "mutual-information":
         scores[varied] = feature_selection.mutual_info_classif(data, labels, random_state=seed)
     else:
-        forest = ensemble.RandomForestClassifier(_N_TREES, random_state=seed)
-        scores[varied] = forest.fit(data, labels).feature_importances_
+        scores[varied] = _forest_importances(data, labels, seed)
     return scores
+
+
+def _forest_importances(data: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
+    """Those of scikit-learn's `RandomForestClassifier`, which on a hundred subjects spends most of
+    its time copying and checking each tree's parameters."""
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+
+    data, n, total = np.asfortranarray(data, np.float32), len(data), np.zeros(data.shape[1])
+    rng = np.random.RandomState(seed)
+    tree = DecisionTreeClassifier(max_features="sqrt", random_state=rng)
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        for tree_seed in rng.randint(np.iinfo(np.int32).max, size=_N_TREES):
+            rng.seed(tree_seed)
+            counts = np.bincount(rng.randint(n, size=n, dtype=np.int32), minlength=n)
+            rng.seed(tree_seed)
+            tree.fit(data, labels, counts.astype(float), check_input=False)
+            total += tree.tree_.compute_feature_importances()
+    return total / (total.sum() or 1)
 
 
 def log_bayes_factors(
@@ -126,20 +144,24 @@ def log_bayes_factors(
     settings: NetworkSettings,
     weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Of each column's dependence on the labels against none. Rows labelled -1 are left out."""
+    """Of each column's dependence on the labels against none. Rows labelled -1 are left out.
+    With (resamples, rows) `weights` there is a row for each resample."""
     known = labels >= 0
-    counts = np.ones(known.sum()) if weights is None else weights[known]
+    counts = np.ones(known.sum()) if weights is None else weights[:, known].astype(float)
     values, labels = values[known], labels[known]
     values = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-10)
     score = GaussianScore("bayesian", settings.prior_sample_size, settings.prior_variance)
 
-    def split_by(labels: np.ndarray) -> np.ndarray:
-        total = summing(labels, labels.max() + 1, counts)
-        n = total @ np.ones((len(labels), 1))
-        residual = total @ values**2 - (total @ values) ** 2 / (n + 1)
-        return score(n, 1, residual, np.log(n + 1), len(n)).sum(axis=0)
+    def moments(rows: np.ndarray) -> np.ndarray:
+        drawn, x = counts[..., rows], values[rows]
+        return np.array(np.broadcast_arrays(drawn.sum(-1, keepdims=True), drawn @ x, drawn @ x**2))
 
-    return split_by(labels) - split_by(np.zeros_like(labels))
+    def split_into(parts: list[np.ndarray]) -> np.ndarray:
+        n, sums, squares = np.stack(parts, axis=1)
+        return score(n, 1, squares - sums**2 / (n + 1), np.log(n + 1), len(parts)).sum(axis=0)
+
+    levels = [moments(labels == label) for label in range(labels.max() + 1)]
+    return split_into(levels) - split_into([np.sum(levels, axis=0)])
 
 
 def _passing(evidence: np.ndarray, least: float, name: str) -> np.ndarray:
