@@ -63,7 +63,7 @@ class Tester:
         slopes, n_clusters = np.zeros(shape), np.zeros(shape)
         patterns = np.repeat(design.patterns[candidates], design.widths[candidates])
         is_peer = source.layer == self.equations.candidates.layer and not source.rule.lag
-        families = [()] * len(scores) if is_peer else self.equations.families
+        families: list[Parents] = [()] * len(scores) if is_peer else self.equations.families
         for pattern in np.unique(patterns).tolist():
             at, rows_with = np.flatnonzero(patterns == pattern), design.rows_with([pattern])
             questions = [(design.row_set(f) | rows_with, c, f, ()) for c, f in enumerate(families)]

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_matrix
+from scipy.sparse import csc_matrix, csr_matrix
 
 from q2_lgtm.results.network_parts import LogScale
 
@@ -26,9 +26,17 @@ def fit_log_scale(values: csr_matrix, feature_ids: pd.Index, compositional: bool
     # Half of a low value. Half of the lowest, which one deep sample sets, would make the jumps
     # between zero and non-zero drown every other change.
     quantiles = np.minimum(_FLOOR_QUANTILE, 1 - values.getnnz(axis=0) / values.shape[0])
-    columns = np.split(present.data, present.indptr[1:-1])
-    lows = [np.quantile(column, q) for column, q in zip(columns, quantiles, strict=True)]
-    return replace(scale, floors=np.array(lows) - np.log(2))
+    return replace(scale, floors=_quantiles(present, quantiles) - np.log(2))
+
+
+def _quantiles(values: csc_matrix, shares: np.ndarray) -> np.ndarray:
+    """Of each column's stored values, which are sorted in place."""
+    for column in np.split(values.data, values.indptr[1:-1]):
+        column.sort()
+    positions = shares * (np.diff(values.indptr) - 1)
+    starts = values.indptr[:-1]
+    below, above = (values.data[starts + f(positions).astype(int)] for f in (np.floor, np.ceil))
+    return below + (above - below) * (positions % 1)
 
 
 def narrowed(scale: LogScale, features: np.ndarray) -> LogScale:

@@ -9,7 +9,8 @@ import pandas as pd
 from q2_lgtm.network.classification import phenotype_scores
 from q2_lgtm.network.layers import check_groups
 from q2_lgtm.network.logs import heights
-from q2_lgtm.network.selection import log_bayes_factors, relevance, screen
+from q2_lgtm.network.relevance import relevance
+from q2_lgtm.network.selection import log_bayes_factors, screen
 from q2_lgtm.results.network_findings import RANKING_METHODS, FeatureRankings
 from q2_lgtm.results.network_parts import NetworkSettings
 from q2_lgtm.results.scores import ModelScores

@@ -7,13 +7,14 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from q2_lgtm.network.logs import fit_log_scale, heights, narrowed
+from q2_lgtm.network.relevance import relevance
 from q2_lgtm.network.scores import GaussianScore
 from q2_lgtm.results.network_findings import BAYES_FACTOR_CUTS, RANKING_METHODS
 from q2_lgtm.results.network_parts import LogScale, NetworkSettings
 from q2_lgtm.stats.groups import summing
 from q2_lgtm.study import InputError
 
-_N_TREES = 200
+_CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +82,10 @@ def select(
     is_ranked = method in RANKING_METHODS and settings.n_features < len(variances)
     if phenotypes is not None:
         levels, labels = screened.subject_means(subjects), phenotypes[np.unique(subjects)]
-        pooled = settings.dynamics == "pooled"
-        rows = screened.heights.toarray() if pooled else levels
-        evidence = log_bayes_factors(rows, phenotypes[subjects] if pooled else labels, settings)
+        if settings.dynamics == "pooled":
+            evidence = _evidence_of_samples(screened.heights, phenotypes[subjects], settings)
+        else:
+            evidence = log_bayes_factors(levels, labels, settings)
         counts |= {f"above_{cut}": int((evidence > cut).sum()) for cut in BAYES_FACTOR_CUTS}
         if settings.min_log_bayes_factor is not None:
             eligible = _passing(evidence, settings.min_log_bayes_factor, name)
@@ -95,47 +97,6 @@ def select(
     return Selection(
         narrowed(screened.scale, chosen), counts, is_ranked or not eligible.all(), screened
     )
-
-
-def relevance(method: str, levels: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
-    """Each feature's score, from (subjects, features) non-negative levels.
-
-    A subject is one row. With a row per sample, a forest learns to recognise subjects.
-    """
-    from sklearn import feature_selection
-
-    levels = levels.round(6)
-    varied = np.ptp(levels, axis=0) > 0
-    data, scores = levels[:, varied], np.zeros(len(varied))
-    if method == "chi-squared":
-        scores[varied] = feature_selection.chi2(data, labels)[0]
-    elif method == "anova":
-        with np.errstate(divide="ignore"):  # a feature that separates the groups exactly
-            scores[varied] = np.nan_to_num(feature_selection.f_classif(data, labels)[0])
-    elif method == "mutual-information":
-        scores[varied] = feature_selection.mutual_info_classif(data, labels, random_state=seed)
-    else:
-        scores[varied] = _forest_importances(data, labels, seed)
-    return scores
-
-
-def _forest_importances(data: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
-    """Those of scikit-learn's `RandomForestClassifier`, which on a hundred subjects spends most of
-    its time copying and checking each tree's parameters."""
-    from sklearn import config_context
-    from sklearn.tree import DecisionTreeClassifier
-
-    data, n, total = np.asfortranarray(data, np.float32), len(data), np.zeros(data.shape[1])
-    rng = np.random.RandomState(seed)
-    tree = DecisionTreeClassifier(max_features="sqrt", random_state=rng)
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        for tree_seed in rng.randint(np.iinfo(np.int32).max, size=_N_TREES):
-            rng.seed(tree_seed)
-            counts = np.bincount(rng.randint(n, size=n, dtype=np.int32), minlength=n)
-            rng.seed(tree_seed)
-            tree.fit(data, labels, counts.astype(float), check_input=False)
-            total += tree.tree_.compute_feature_importances()
-    return total / (total.sum() or 1)
 
 
 def log_bayes_factors(
@@ -162,6 +123,15 @@ def log_bayes_factors(
 
     levels = [moments(labels == label) for label in range(labels.max() + 1)]
     return split_into(levels) - split_into([np.sum(levels, axis=0)])
+
+
+def _evidence_of_samples(
+    values: csr_matrix, labels: np.ndarray, settings: NetworkSettings
+) -> np.ndarray:
+    """Only a few features are dense at a time."""
+    columns, most = values.tocsc(), max(_CELLS_AT_ONCE // len(labels), 1)
+    parts = (columns[:, at : at + most].toarray() for at in range(0, values.shape[1], most))
+    return np.concatenate([log_bayes_factors(part, labels, settings) for part in parts])
 
 
 def _passing(evidence: np.ndarray, least: float, name: str) -> np.ndarray:

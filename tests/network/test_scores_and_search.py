@@ -5,13 +5,12 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 from scipy.stats import multivariate_t
-from sklearn.ensemble import RandomForestClassifier
 
 from q2_lgtm.network.design import Design
 from q2_lgtm.network.products import weighted_products
 from q2_lgtm.network.scores import GaussianScore, Scorer
 from q2_lgtm.network.search import Problem, search
-from q2_lgtm.network.selection import log_bayes_factors, relevance
+from q2_lgtm.network.selection import log_bayes_factors
 from q2_lgtm.results.network_parts import NetworkSettings
 
 T = np.arange(60)
@@ -104,12 +103,6 @@ def test_the_bayes_factor_filter_uses_the_same_score():
     candidates = design(y[:, None], np.column_stack([G == 1, G == 2]) * 1.0, [2], [True])
     expected = Scorer(candidates, GaussianScore()).log_bayes_factors([(0, (0,))])[0][0]
     assert log_bayes_factors(Y[:, None], G, NetworkSettings()) == pytest.approx(expected)
-
-
-def test_the_forest_is_scikit_learns():
-    levels = np.random.default_rng(0).random((60, 30)).round(6) + G[:, None] * (np.arange(30) < 3)
-    expected = RandomForestClassifier(200, random_state=4).fit(levels, G).feature_importances_
-    assert relevance("random-forest", levels, G, 4) == pytest.approx(expected)
 
 
 def tiny_problem(seed, peers):

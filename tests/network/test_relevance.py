@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import mutual_info_classif
+
+from q2_lgtm.network.relevance import relevance
+
+
+def labelled_levels(sizes):
+    """Three of the features differ between the groups, and half of all have zeros."""
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    levels = rng.random((len(labels), 30)) + labels[:, None] * (np.arange(30) < 3)
+    levels[:, ::2] *= rng.random((len(labels), 15)) < 0.6
+    return levels.round(6), labels
+
+
+def test_the_forest_is_scikit_learns():
+    levels, labels = labelled_levels([25, 20, 15])
+    expected = RandomForestClassifier(200, random_state=4).fit(levels, labels).feature_importances_
+    assert relevance("random-forest", levels, labels, 4) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("sizes", [[30, 30], [25, 20, 15], [40, 12, 1]])
+def test_mutual_information_is_scikit_learns(sizes):
+    levels, labels = labelled_levels(sizes)
+    expected = mutual_info_classif(levels, labels, random_state=4)
+    assert expected[1] > 0.3
+    assert relevance("mutual-information", levels, labels, 4) == pytest.approx(expected, abs=1e-12)
