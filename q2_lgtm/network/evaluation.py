@@ -104,7 +104,7 @@ def _predicted(system: System, study: LayeredStudy) -> _Predictions:
     columns[:, span] = np.nan
     expected, is_covered = np.empty(values.shape), np.empty(values.shape, dtype=bool)
     chances = np.empty((len(phenotypes), len(span) + 1))
-    for tracker, in_turn in side_by_side(system, subjects, columns):
+    for tracker, in_turn in side_by_side(system, subjects, values, columns):
         for rows in in_turn:
             tracker.advance(times[rows, None], columns[rows], ~np.isnan(values[rows]))
             before = tracker.marginals(len(rows))

@@ -37,7 +37,7 @@ def forecast(
     ends = np.flatnonzero(np.diff(system.layer_of)) + 1
     shares = np.array([0.5, (1 - level) / 2, (1 + level) / 2])
     bounds = np.empty((len(lasts), steps, p, len(shares)))
-    for tracker, in_turn in side_by_side(system, subjects, columns):
+    for tracker, in_turn in side_by_side(system, subjects, values, columns):
         for rows in in_turn:
             tracker.advance(visits.times[rows, None], columns[rows], ~np.isnan(values[rows]))
             tracker.observe(values[rows])

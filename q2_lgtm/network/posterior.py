@@ -1,5 +1,7 @@
 """Posteriors of chosen targets, and how surprising each observed value is."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
@@ -9,11 +11,10 @@ from q2_lgtm.network.layers import LayeredStudy
 from q2_lgtm.network.panel import abundances, as_logs
 from q2_lgtm.network.system import MAX_ROWS, System
 from q2_lgtm.network.tracking import side_by_side
-from q2_lgtm.network.variables import codes_of
 from q2_lgtm.results.network import DynamicBayesianNetwork
 from q2_lgtm.results.network_findings import NetworkPosterior
 from q2_lgtm.results.network_parts import PHENOTYPE
-from q2_lgtm.study import InputError
+from q2_lgtm.study import InputError, Visits
 from q2_lgtm.study.errors import examples
 from q2_lgtm.study.limits import check_limit
 
@@ -38,7 +39,7 @@ def infer(
     means, spreads, tails = np.empty((3, *values.shape))
     chances = np.zeros((len(values), len(span) + 1))
     wanted = is_target[:p] | ~np.isnan(values)
-    for tracker, in_turn in side_by_side(system, visits.subjects, given):
+    for tracker, in_turn in side_by_side(system, visits.subjects, values, given):
         for rows in in_turn:
             tracker.advance(visits.times[rows, None], given[rows], wanted[rows])
             found, n = tracker.cross_predict(evidence[rows]), len(rows)
@@ -50,27 +51,38 @@ def infer(
     cells = _in_units(system, study, means, spreads)
     with np.errstate(invalid="ignore", divide="ignore"):
         cells |= {"z_score": (values - means) / spreads, "surprise": _surprise(tails)}
-    at, features = np.nonzero(wanted)
-    nodes = network.nodes.iloc[features]
-    parts = [
-        pd.DataFrame(
-            {"visit": at, "layer": nodes["layer"].array, "variable": nodes["name"].array}
-            | {"role": np.where(is_target[features], "target", "evidence")}
-            | {name: cell[at, features] for name, cell in cells.items()}
-        )
-    ]
-    if system.phenotype is not None and np.isnan(given[:, span]).any():
-        phenotype, observed = system.variables[system.phenotype], codes_of(columns[:, span])
-        at, levels = np.nonzero(np.isnan(given[:, span[:1]]) & np.ones(chances.shape, dtype=bool))
-        surprise = np.where(observed[at] == levels, _surprise(chances[at, levels]), np.nan)
-        described = {"visit": at, "layer": PHENOTYPE, "variable": phenotype.name, "role": "target"}
-        posterior = {"level": phenotype.levels[levels], "probability": chances[at, levels]}
-        parts.insert(0, pd.DataFrame(described | posterior | {"surprise": surprise}))
-    table = pd.concat(parts).sort_values("visit", kind="stable", ignore_index=True)
-    at = table["visit"].to_numpy()
-    table = table.assign(subject=visits.subject_ids[visits.subjects[at]], time=visits.times[at])
-    table = table.reindex(columns=list(NetworkPosterior.columns)).astype({"level": object})
-    return NetworkPosterior(table, study.notes)
+    names, layers = (network.nodes[name].to_numpy()[:p] for name in ("name", "layer"))
+    roles = np.where(is_target[:p], "target", "evidence").astype(object)
+    parts = [(wanted, cells | {"layer": layers, "variable": names, "role": roles})]
+    if system.phenotype is not None:
+        phenotype = system.variables[system.phenotype]
+        is_observed = system.phenotypes(columns)[:, None] == np.arange(chances.shape[1])
+        posterior = {
+            "layer": PHENOTYPE,
+            "variable": phenotype.name,
+            "role": "target",
+            "level": phenotype.levels.to_numpy(),
+            "probability": chances,
+            "surprise": np.where(is_observed, _surprise(chances), np.nan),
+        }
+        parts.insert(0, (np.broadcast_to(np.isnan(given[:, span[:1]]), chances.shape), posterior))
+    return NetworkPosterior(_long_table(parts, visits), study.notes)
+
+
+def _long_table(parts: list[tuple[np.ndarray, dict[str, Any]]], visits: Visits) -> pd.DataFrame:
+    """A row for each true cell of the parts' (visits, nodes) masks, visit by visit. A part's
+    columns broadcast to its mask, and those that it lacks are blank."""
+    subjects = visits.subject_ids.to_numpy()[visits.subjects]
+    of_visits = {"subject": subjects[:, None], "time": visits.times[:, None]}
+    kept, table = np.hstack([mask for mask, _ in parts]), {}
+    for name, kind in NetworkPosterior.columns.items():
+        dtype = object if kind is str else kind
+        cells = [
+            np.broadcast_to(np.asarray((of_visits | part).get(name, np.nan), dtype), mask.shape)
+            for mask, part in parts
+        ]
+        table[name] = np.hstack(cells)[kept]
+    return pd.DataFrame(table, copy=False)
 
 
 def _targets(

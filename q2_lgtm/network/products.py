@@ -19,6 +19,7 @@ def weighted_products(
         return np.array(
             [left.T @ right if (w == 1).all() else left.T * w[subjects] @ right for w in weights]
         )
+    left, right = np.asfortranarray(left), np.asfortranarray(right)
     sizes, n_cells = np.bincount(subjects), left.shape[1] * right.shape[1]
     starts, order = sizes.cumsum() - sizes, np.argsort(sizes)[(sizes == 0).sum() :]
     # Subjects of like sizes go together, so that few rows are padding.
@@ -28,8 +29,8 @@ def weighted_products(
         turns = np.arange(sizes[batch[-1]])
         is_real = turns < sizes[batch, None]
         rows = starts[batch, None] + turns * is_real
-        padded = left[rows]
-        padded[~is_real] = 0
-        own = padded.swapaxes(1, 2) @ right[rows]
+        padded = left.T.take(rows, axis=1)  # (columns, subjects, turns)
+        padded[:, ~is_real] = 0
+        own = padded.swapaxes(0, 1) @ right.T.take(rows, axis=1).transpose(1, 2, 0)
         total += weights[:, batch] @ own.reshape(len(batch), n_cells)
     return total.reshape(len(weights), left.shape[1], right.shape[1])

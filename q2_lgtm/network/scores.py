@@ -250,7 +250,7 @@ def _resampled_moments(
     block: Block, columns: np.ndarray, kept: np.ndarray | slice, weights: np.ndarray
 ) -> _Moments:
     x, y, subjects = columns[kept], block.children[kept], block.subjects[kept]
-    joined, width = np.column_stack([x, np.ones(len(x)), y]), x.shape[1] + 1
+    joined, width = np.vstack([x.T, np.ones(len(x)), y.T]).T, x.shape[1] + 1
     products = weighted_products(joined, joined[:, :width], subjects, weights)
     totals = weights @ (
         summing(subjects, weights.shape[1]) @ np.column_stack([block.freedom[kept], y**2])

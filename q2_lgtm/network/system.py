@@ -1,10 +1,9 @@
 """A fitted network as a linear Gaussian system, once its variables are given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -19,7 +18,6 @@ from q2_lgtm.study import Visits
 
 MAX_ROWS = 30_000_000  # of a posterior or a forecast
 HOLD, FRESH, STEP = range(3)  # what a layer does at a visit: nothing, a first slice, a transition
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +89,9 @@ class System:
         if prior is None or (known >= 0).all():
             return known, np.zeros(known.shape)
         parents = [parent - 2 * self.n_features for parent in prior.parents]
-        mixtures, at = _for_distinct(
-            lambda codes: self._mixture(dict(zip(parents, codes, strict=True))),
-            self._codes(columns[None], parents),
-        )
-        chances = (np.array(mixtures) @ prior.probabilities)[at[0]].T
+        found, at = distinct(self._codes(columns, parents))
+        mixtures = [self._mixture(dict(zip(parents, codes, strict=True))) for codes in found]
+        chances = (np.array(mixtures) @ prior.probabilities)[at].T
         return np.indices(chances.shape)[0], np.log(chances)
 
     def assuming(self, columns: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -110,13 +106,9 @@ class System:
         """The means and the variances of subjects' levels, before any of their samples."""
         if not self.parameters.levels:
             return np.zeros((2, *columns.shape[:-1], self.n_features))
-
-        def resolved(codes: tuple[int, ...]) -> np.ndarray:
-            linear = self._linear("levels", codes)
-            return np.column_stack([linear.given, linear.variances])
-
-        found, at = _for_distinct(resolved, self._codes(columns, self._splitting))
-        tables = np.array(found)[at]
+        found, at = distinct(self._codes(columns, self._splitting))
+        linears = [self._linear("levels", codes) for codes in found]
+        tables = np.array([np.column_stack([each.given, each.variances]) for each in linears])[at]
         means = np.einsum("...fc,...c->...f", tables[..., :-1], self.inputs(columns))
         return np.array([means, tables[..., -1]])
 
@@ -130,8 +122,8 @@ class System:
         if self.parameters.levels:  # then no transition is split
             codes = np.full_like(codes[:1], -1)
         keys = np.dstack([np.tile(np.hstack([moves, together]), (len(codes), 1, 1)), codes])
-        found, at = _for_distinct(self._transitions, keys)
-        sizes = zip(*found, strict=True)
+        found, at = distinct(keys)
+        sizes = zip(*map(self._transitions, found), strict=True)
         return [Transition(*map(np.array, zip(*size, strict=True))) for size in sizes], at
 
     def inputs(self, columns: np.ndarray) -> np.ndarray:
@@ -228,12 +220,9 @@ def _components(parameters: Parameters) -> list[np.ndarray]:
     return [order[sizes[order] == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
-def _for_distinct(
-    function: Callable[[tuple[int, ...]], _Result], keys: np.ndarray
-) -> tuple[list[_Result], np.ndarray]:
-    """Its result for each distinct key along the last axis, and every key's position among them."""
-    positions: dict[tuple[int, ...], int] = {}
-    at = [
-        [positions.setdefault(tuple(key), len(positions)) for key in row] for row in keys.tolist()
-    ]
-    return [function(key) for key in positions], np.array(at)
+def distinct(keys: np.ndarray) -> tuple[list[tuple], np.ndarray]:
+    """The distinct keys along the last axis, and every key's position among them."""
+    positions: dict[tuple, int] = {}
+    rows = keys.reshape(np.prod(keys.shape[:-1]), keys.shape[-1]).tolist()
+    at = [positions.setdefault(tuple(key), len(positions)) for key in rows]
+    return list(positions), np.reshape(at, keys.shape[:-1])

@@ -125,6 +125,20 @@ def test_posteriors_are_direct_gaussian_conditioning(fit, dynamics):
     assert last.loc["diagnosis", "probability"].tolist() == pytest.approx(weights)
 
 
+@pytest.mark.parametrize("told", [False, True], ids=["blind", "told"])
+def test_subjects_get_together_what_they_get_alone(network, simulated, told):
+    """Their series differ in length, gaps and assays, and begin alike often enough to share."""
+    metadata = simulated.metadata if told else simulated.metadata.drop(columns="diagnosis")
+    study = read_new_layers(simulated.tables, metadata, network)
+    visits = study.visits
+    is_kept = (visits.times <= 2 + visits.subjects % 7 * 2) & (visits.subjects < 20)
+    study = study.subset(is_kept & ~((visits.subjects % 3 == 0) & np.isin(visits.times, [4, 6])))
+    each = [study.subset(study.visits.subjects == subject) for subject in range(20)]
+    for action in (lambda s: infer(network, s, []), lambda s: forecast(network, s, 2, 0.9, 0)):
+        alone = pd.concat([action(one).table for one in each], ignore_index=True)
+        pd.testing.assert_frame_equal(action(study).table, alone)
+
+
 def test_a_planted_outlier_is_the_most_surprising_value(network, simulated):
     tables = dict(simulated.tables)
     tables["metabolites"] = tables["metabolites"].copy()
