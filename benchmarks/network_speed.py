@@ -1,10 +1,12 @@
 """The network's search beside bnlearn's `hc`, on the same rows, score, rules and parent limit.
 
 python -m benchmarks.network_speed PATH/TO/Rscript [--paper-size]
+python -m benchmarks.network_speed --growth [FEATURES ...]
 
 Both maximise BIC with at most three parents. Any feature may be a parent from the slice before or
 from the same one. `--paper-size` times a whole fit of 3 x 200 features with 100 bootstraps against
-one bnlearn search under the default layer rules. Times are CPU seconds on one thread.
+one bnlearn search under the default layer rules. `--growth` needs no R: it measures how time and
+memory grow with the features of a layer. Times are CPU seconds on one thread.
 """
 
 import argparse
@@ -12,6 +14,8 @@ import resource
 import subprocess
 import tempfile
 import time
+import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,17 +46,17 @@ cat(sprintf("%.4f %.4f", seconds, sum(head(scores, ncol(data) / 2))))
 """
 
 
-def simulated(n_features):
+def simulated(n_features, n_edges=80):
     simulation = NetworkSimulation(
-        n_visits=15, n_features=n_features, n_edges=80, shock_correlation=0.4, missing=0
+        n_visits=15, n_features=n_features, n_edges=n_edges, shock_correlation=0.4, missing=0
     )
     study = simulate_layers(simulation)
     return read_layers(study.tables, study.metadata, COLUMNS)
 
 
-def two_slices(study):
+def two_slices(study, n_features=200):
     """(1,400 transitions, the later slice's features and then the earlier one's)"""
-    panel = prepare(study, NetworkSettings(n_features=200, dynamics="pooled"))
+    panel = prepare(study, NetworkSettings(n_features=n_features, dynamics="pooled"))
     rows = np.flatnonzero(panel.previous[:, 0] >= 0)
     return np.hstack([panel.values[rows], panel.values[panel.previous[rows, 0]]])
 
@@ -103,13 +107,48 @@ def paper_size(rscript):
     print(f"bnlearn, one search: {bnlearn(rscript, two_slices(study), allowed)[0]:.1f} s")
 
 
+def seconds_and_megabytes(work):
+    """The least time of up to three runs, and the peak of what one more allocates."""
+    times = []
+    while len(times) < 3 and sum(times) < 5:
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return {"s": min(times), "MB": peak / 2**20}
+
+
+def growth(sizes):
+    """True edges grow with the features. A power of 2 from one size to the next is quadratic."""
+    found = {"search": {}, "fit_network": {}}
+    for n in sizes:
+        data = two_slices(simulated((n, 0, 0), 2 * n // 5), n)
+        searching = partial(climb, data, ~np.eye(n, 2 * n, dtype=bool))
+        study = simulated((n, n, n), 2 * n // 5)
+        fitting = partial(fit_network, study, NetworkSettings(n_features=n))
+        for rows, work in zip(found.values(), (searching, fitting), strict=True):
+            rows[n] = seconds_and_megabytes(work)
+    for name, rows in found.items():
+        table = pd.DataFrame(rows).T.rename_axis("features a layer")
+        powers = np.log(table).diff().div(np.log(table.index.to_series()).diff(), axis=0)
+        print(f"{name}\n{table.round(3).join(powers.round(2).add_prefix('power of '))}\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rscript", help="an Rscript that has bnlearn")
+    either = parser.add_mutually_exclusive_group(required=True)
+    either.add_argument("rscript", nargs="?", help="an Rscript that has bnlearn")
+    either.add_argument("--growth", nargs="*", type=int, metavar="FEATURES")
     parser.add_argument("--paper-size", action="store_true")
     arguments = parser.parse_args()
     with threadpool_limits(1):
-        (paper_size if arguments.paper_size else hill_climbing)(arguments.rscript)
+        if arguments.growth is not None:
+            growth(arguments.growth or [20, 60, 200])
+        else:
+            (paper_size if arguments.paper_size else hill_climbing)(arguments.rscript)
 
 
 if __name__ == "__main__":

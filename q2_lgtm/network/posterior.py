@@ -77,7 +77,7 @@ def _long_table(parts: list[tuple[np.ndarray, dict[str, Any]]], visits: Visits) 
     kept, table = np.hstack([mask for mask, _ in parts]), {}
     for name, kind in NetworkPosterior.columns.items():
         dtype = object if kind is str else kind
-        cells = [
+        cells: list[np.ndarray] = [
             np.broadcast_to(np.asarray((of_visits | part).get(name, np.nan), dtype), mask.shape)
             for mask, part in parts
         ]
