@@ -28,7 +28,7 @@ from q2_lgtm.network.fitting import fit_network
 from q2_lgtm.network.layers import read_layers
 from q2_lgtm.network.panel import prepare
 from q2_lgtm.network.rules import DEFAULT_RULES
-from q2_lgtm.network.scores import GaussianScore, Scorer
+from q2_lgtm.network.scores import GaussianScore, Scorer, as_table
 from q2_lgtm.network.search import Problem, search
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.results.network_parts import LAYERS, NetworkSettings
@@ -79,7 +79,7 @@ def climb(data, allowed):
     scorer = Scorer(design, GaussianScore("bic"))
     problem = Problem(scorer, allowed, [()] * p, np.full(p, 3), np.zeros(m), peers=True)
     families = search(problem, "hill-climbing", [np.random.default_rng(0)])
-    return time.process_time() - start, scorer.scores(list(enumerate(families))).sum()
+    return time.process_time() - start, scorer.scores(np.arange(p), as_table(families)).sum()
 
 
 def hill_climbing(rscript):

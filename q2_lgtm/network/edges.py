@@ -13,6 +13,7 @@ from q2_lgtm.network.estimation import Equations
 from q2_lgtm.network.evidence import Tester, Tests
 from q2_lgtm.network.panel import Panel
 from q2_lgtm.network.replicates import clusters_of, subject_weights
+from q2_lgtm.network.scores import as_table
 from q2_lgtm.network.structure import Structure, phenotype_position
 from q2_lgtm.results.network import NO, SAME_SLICE, SELF, SUBJECT_LEVEL, YES
 from q2_lgtm.results.network_parts import PHENOTYPE
@@ -69,10 +70,10 @@ def edge_tables(structure: Structure) -> tuple[pd.DataFrame, pd.DataFrame]:
     panel, kinds = structure.panel, test_candidates(structure)
     q_values = _q_values(kinds)
     evidence = {
-        equations: structure.scorer(equations).log_bayes_factors(
-            list(enumerate(equations.families))
+        of: structure.scorer(of).log_bayes_factors(
+            np.arange(len(of.families)), as_table(of.families)
         )
-        for equations in {kind.equations for kind in kinds}
+        for of in {kind.equations for kind in kinds}
     }
     rows = [
         row
@@ -164,9 +165,7 @@ def _tested_kinds(equations: Equations, source: Source, tests: Tests) -> list[Te
     ]
 
 
-def _edges(
-    kind: TestedKind, q_values: np.ndarray, log_bayes_factors: list[dict[int, float]]
-) -> list[dict]:
+def _edges(kind: TestedKind, q_values: np.ndarray, log_bayes_factors: np.ndarray) -> list[dict]:
     equations = kind.equations
     design, panel, rows = equations.design, equations.panel, []
     tests = np.full(equations.candidates.allowed.shape, -1)
@@ -174,7 +173,7 @@ def _edges(
     if kind.is_peers:
         tests = np.maximum(tests, tests.T)
     for child, parents in enumerate(equations.families):
-        for parent in parents:
+        for place, parent in enumerate(parents):
             if (test := tests[child, parent]) < 0:
                 continue
             coefficients = equations.coefficients[child, design.columns_of([parent])]
@@ -187,7 +186,7 @@ def _edges(
                 | {"source": design.ids[parent], "target": equations.features[child]}
                 | {"directed": NO if kind.is_peers else YES, "level": level}
                 | {"coefficient": coefficients[largest]}
-                | {"log_bayes_factor": log_bayes_factors[child][parent]}
+                | {"log_bayes_factor": log_bayes_factors[child, place]}
                 | {"p_value": kind.p_values[test], "q_value": q_values[test]}
                 | {"n_rows": len(design.block(design.row_set(parents)).rows)}
             )

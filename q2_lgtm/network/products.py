@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_FEW_RESAMPLES = 3
+_FEW_RESAMPLES = 4
 _CELLS_AT_ONCE, _FEWEST_SUBJECTS = 500_000, 32
 
 
@@ -16,21 +16,31 @@ def weighted_products(
     for each row.
     """
     if len(weights) <= _FEW_RESAMPLES:
-        return np.array(
-            [left.T @ right if (w == 1).all() else left.T * w[subjects] @ right for w in weights]
-        )
-    left, right = np.asfortranarray(left), np.asfortranarray(right)
+        return np.array([_of_rows(left, right, drawn[subjects]) for drawn in weights])
     sizes, n_cells = np.bincount(subjects), left.shape[1] * right.shape[1]
     starts, order = sizes.cumsum() - sizes, np.argsort(sizes)[(sizes == 0).sum() :]
     # Subjects of like sizes go together, so that few rows are padding.
     most = max(_CELLS_AT_ONCE // max(n_cells, 1), _FEWEST_SUBJECTS)
-    total = np.zeros((len(weights), n_cells))
+    total, series = (
+        np.zeros((len(weights), n_cells)),
+        [np.ascontiguousarray(v.T) for v in (left, right)],
+    )
     for batch in (order[first : first + most] for first in range(0, len(order), most)):
         turns = np.arange(sizes[batch[-1]])
         is_real = turns < sizes[batch, None]
         rows = starts[batch, None] + turns * is_real
-        padded = left.T.take(rows, axis=1)  # (columns, subjects, turns)
-        padded[:, ~is_real] = 0
-        own = padded.swapaxes(0, 1) @ right.T.take(rows, axis=1).transpose(1, 2, 0)
+        a, b = (v.take(rows, axis=1) for v in series)  # (columns, subjects, turns)
+        a[:, ~is_real] = 0
+        own = a.swapaxes(0, 1) @ b.transpose(1, 2, 0)
         total += weights[:, batch] @ own.reshape(len(batch), n_cells)
     return total.reshape(len(weights), left.shape[1], right.shape[1])
+
+
+def _of_rows(left: np.ndarray, right: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    if (counts == 1).all():
+        return left.T @ right
+    drawn = np.flatnonzero(counts)
+    roots = np.sqrt(counts[drawn])
+    scaled = left.T.take(drawn, axis=1) * roots
+    # An array's product with itself takes half the time.
+    return scaled @ (scaled if right is left else right.T.take(drawn, axis=1) * roots).T

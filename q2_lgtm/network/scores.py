@@ -1,19 +1,20 @@
 """Scores of families, from Gram matrices, for many children and candidates at once."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from q2_lgtm.network.caching import CACHED_CELLS, FEWEST_CACHED, cached_method
+from q2_lgtm.network.caching import CACHED_CELLS, cached_method
 from q2_lgtm.network.design import Block, Design, Parents, RowSet
 from q2_lgtm.network.products import weighted_products
 from q2_lgtm.network.variables import codes_of
 from q2_lgtm.stats.groups import summing
 
-Request = tuple[int, Parents]  # a child and its parents
+NOBODY = -1  # an empty place for a parent
+_CELLS_AT_ONCE = 50_000  # of families x candidates, so that the work stays in the cache
 _FEWEST_ROWS = 5
 
 
@@ -82,10 +83,16 @@ class _Moments:
 Correction = Callable[[RowSet, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
+def as_table(families: Sequence[Parents]) -> np.ndarray:
+    """(families, places)"""
+    places = list(zip_longest(*families, fillvalue=NOBODY))
+    return np.array(places, dtype=np.intp).reshape(len(places), len(families)).T
+
+
 def resamples_at_once(design: Design) -> int:
     """As many as leave room for the moments of every pair of patterns."""
     n_patterns = design.patterns.max(initial=0) + 1
-    n_row_sets = max(n_patterns * (n_patterns + 1) // 2, FEWEST_CACHED)
+    n_row_sets = max(n_patterns * (n_patterns + 1) // 2, 2)
     return max(int(CACHED_CELLS // (n_row_sets * _n_cells(design))), 1)
 
 
@@ -102,6 +109,7 @@ class Scorer:
     step's gain on the rows where that step's parents exist. With no missing rows it is the plain
     score.
 
+    Methods take children and a table of their parents.
     `weights` are (resamples, subjects): how often each was drawn. Children are then numbered
     through the first resample's, the second's and so on.
     """
@@ -118,61 +126,70 @@ class Scorer:
         self._weights = np.ones((1, design.subjects.max() + 1)) if weights is None else weights
         self._all_moments = cached_method(self._moments, len(self._weights) * _n_cells(design))
         plain = (design.widths == 1) & ~design.splitting
-        self._others = np.flatnonzero(~plain).tolist()
-        self._plain = {
-            pattern: np.flatnonzero(plain & (design.patterns == pattern))
-            for pattern in np.unique(design.patterns[plain]).tolist()
-        }
+        self._is_plain = plain
         # Families whose parents are of the same kinds are scored as one batch.
-        self._kinds = [-1 - p if plain[j] else j for j, p in enumerate(design.patterns.tolist())]
+        kinds = np.where(plain, -1 - design.patterns, np.arange(len(plain)))
+        self._kinds = np.r_[kinds, len(plain)]  # the last is that of nobody
 
-    def scores(self, requests: Sequence[Request]) -> np.ndarray:
-        scores = np.empty(len(requests))
-        for positions, children, parents in self._batches(requests):
-            scores[positions] = self._stepwise(children, parents, None)[:, 0]
+    def scores(self, children: np.ndarray, families: np.ndarray) -> np.ndarray:
+        scores = np.empty(len(children))
+        for at, parents in self._batches(families, 1):
+            scores[at] = self._stepwise(children[at], parents, None)[:, 0]
         return scores
 
-    def extended(self, requests: Sequence[Request]) -> np.ndarray:
-        """(requests, candidates): each family's score with one more parent."""
-        scores = np.empty((len(requests), len(self._kinds)))
-        for positions, children, parents in self._batches(requests):
-            for pattern, candidates in self._plain.items():
-                scores[positions[:, None], candidates] = self._stepwise(children, parents, pattern)
-            for other in self._others:
-                grown = np.column_stack([parents, np.full(len(parents), other)])
-                is_new = other not in parents[0]
-                found = self._stepwise(children, grown, None)[:, 0] if is_new else -np.inf
-                scores[positions, other] = found
-            scores[positions[:, None], parents] = -np.inf
+    def extended(
+        self, children: np.ndarray, families: np.ndarray, wanted: np.ndarray | bool = True
+    ) -> np.ndarray:
+        """(families, candidates): each family's score with one more parent, of those `wanted`."""
+        patterns = self.design.patterns
+        scores = np.full((len(children), len(patterns)), -np.inf)
+        plain = self._is_plain & wanted
+        alike = [np.flatnonzero(plain & (patterns == each)) for each in np.unique(patterns[plain])]
+        for at, parents in self._batches(families, max(map(len, alike), default=1)):
+            for added in alike:
+                scores[at[:, None], added] = self._stepwise(children[at], parents, added)
+            for other in np.flatnonzero(~self._is_plain & wanted):
+                if other not in parents[0]:
+                    grown = np.column_stack([parents, np.full(len(parents), other)])
+                    scores[at, other] = self._stepwise(children[at], grown, None)[:, 0]
+            scores[at[:, None], parents] = -np.inf
         return scores
 
-    def log_bayes_factors(self, requests: Sequence[Request]) -> list[dict[int, float]]:
-        """For each parent, the family's score with it minus without, on the family's own rows."""
-        found: list[dict[int, float]] = [{} for _ in requests]
-        for positions, children, parents in self._batches(requests):
+    def log_bayes_factors(self, children: np.ndarray, families: np.ndarray) -> np.ndarray:
+        """(families, places): the score with that parent minus without, on the family's rows."""
+        found = np.zeros(families.shape)
+        for at, parents in self._batches(families, 1):
             rows = self.design.row_set(tuple(parents[0]))
-            whole = self._on_rows(rows, children, parents, None)
-            for slot, dropped in enumerate(parents.T.tolist()):
-                gains = whole - self._on_rows(rows, children, np.delete(parents, slot, 1), None)
-                for position, parent, gain in zip(positions, dropped, gains[:, 0], strict=True):
-                    found[position][parent] = gain
+            whole = self._on_rows(rows, children[at], parents, None)
+            for place, dropped in enumerate(parents.T):
+                gains = whole - self._on_rows(
+                    rows, children[at], np.delete(parents, place, 1), None
+                )
+                found[at] = np.where(families[at] == dropped[:, None], gains, found[at])
         return found
 
-    def _batches(self, requests: Sequence[Request]) -> list[tuple[np.ndarray, ...]]:
-        batches, kind_of = defaultdict(list), self._kinds.__getitem__
-        for position, (child, parents) in enumerate(requests):
-            ordered = sorted(parents, key=kind_of)
-            batches[tuple(map(kind_of, ordered))].append((position, child, *ordered))
-        tables = [np.array(batch) for batch in batches.values()]
-        return [(table[:, 0], table[:, 1], table[:, 2:]) for table in tables]
+    def _batches(self, families: np.ndarray, n_added: int) -> Iterator[tuple[np.ndarray, ...]]:
+        """The positions of alike families, and their parents in the order of their kinds."""
+        order = np.lexsort((families, self._kinds[families]))
+        families = np.take_along_axis(families, order, axis=1)
+        kinds, most = self._kinds[families], max(_CELLS_AT_ONCE // n_added, 1)
+        positions = np.lexsort((np.arange(len(kinds)), *kinds.T))
+        changes = np.flatnonzero(np.diff(kinds[positions], axis=0).any(axis=1))
+        for alike in np.split(positions, changes + 1):
+            for first in range(0, len(alike), most):
+                at = alike[first : first + most]
+                yield at, families[at, : (families[at[0]] != NOBODY).sum()]
 
-    def _stepwise(self, children: np.ndarray, parents: np.ndarray, added: int | None) -> np.ndarray:
-        """With the plain candidates of the pattern `added` in turn, or just the parents."""
+    def _stepwise(
+        self, children: np.ndarray, parents: np.ndarray, added: np.ndarray | None
+    ) -> np.ndarray:
+        """With each of the plain candidates `added`, which share a pattern, or just the parents."""
         patterns = self.design.patterns[parents[0]]
-        steps = sorted({*patterns.tolist(), *([] if added is None else [added])})
+        joining = [] if added is None else [int(self.design.patterns[added[0]])]
+        steps = sorted({*patterns.tolist(), *joining})
 
         def through(last: int, rows: RowSet) -> np.ndarray:
-            candidates = self._plain[added] if added is not None and added <= last else None
+            candidates = added if joining and joining[0] <= last else None
             return self._on_rows(rows, children, parents[:, patterns <= last], candidates)
 
         is_complete = bool(steps) and not self.design.rows_with(steps[:1])
@@ -241,7 +258,7 @@ class Scorer:
             parts = [_Moments(n, whole.gram[None], whole.cross.copy(), whole.squares.copy())]
         if self._correction:  # within subjects, where nothing splits
             to_cross, to_squares = self._correction(rows, weights)
-            parts[0].cross[:, :-1] += np.concatenate(to_cross)
+            parts[0].cross[:, :-1] += to_cross.reshape(len(parts[0].cross), -1)
             parts[0].squares[:] += to_squares.ravel()
         return parts
 
@@ -250,13 +267,12 @@ def _resampled_moments(
     block: Block, columns: np.ndarray, kept: np.ndarray | slice, weights: np.ndarray
 ) -> _Moments:
     x, y, subjects = columns[kept], block.children[kept], block.subjects[kept]
-    joined, width = np.vstack([x.T, np.ones(len(x)), y.T]).T, x.shape[1] + 1
-    products = weighted_products(joined, joined[:, :width], subjects, weights)
+    x = np.vstack([x.T, np.ones(len(x))]).T
+    gram, cross = (weighted_products(left, x, subjects, weights) for left in (x, y))
     totals = weights @ (
         summing(subjects, weights.shape[1]) @ np.column_stack([block.freedom[kept], y**2])
     )
-    gram, cross = products[:, :width], np.concatenate(products[:, width:])
-    return _Moments(totals[:, 0], gram, cross, totals[:, 1:].flatten())
+    return _Moments(totals[:, 0], gram, cross.reshape(-1, x.shape[1]), totals[:, 1:].flatten())
 
 
 def configurations(design: Design, columns: np.ndarray, splits: Parents) -> tuple[np.ndarray, int]:

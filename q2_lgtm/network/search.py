@@ -3,14 +3,13 @@
 The resamples of a bootstrap are searched side by side, as one graph with no edge between them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 import numpy as np
 
 from q2_lgtm.network.design import Parents
-from q2_lgtm.network.scores import Scorer
+from q2_lgtm.network.scores import NOBODY, Scorer, as_table
 
 _LEAST_GAIN = 1e-7
 _SWEEP = 0.5  # a sweep takes the moves that gain at least this share of its best
@@ -42,9 +41,11 @@ def search(problem: Problem, method: str, rngs: Sequence[np.random.Generator]) -
         annealed = _Graph(problem)
         _anneal(annealed, rngs)
         _climb(annealed)
-        for child in np.flatnonzero((annealed.scores() > graph.scores()).repeat(graph.n)):
-            graph.chosen[child] = annealed.chosen[child]
-    return [graph.family(child) for child in range(len(problem.room))]
+        # Graphs that differ only in directions can tie, and rounding must not choose.
+        is_better = (annealed.scores() > graph.scores() + _LEAST_GAIN).repeat(graph.n)
+        graph.chosen[is_better] = annealed.chosen[is_better]
+    families = np.sort(graph.families(np.arange(len(problem.room)))).tolist()
+    return [tuple(parents[parents.count(NOBODY) :]) for parents in families]
 
 
 class _Graph:
@@ -52,39 +53,45 @@ class _Graph:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.n = problem, len(problem.allowed)
-        self.chosen: list[list[int]] = [[] for _ in problem.room]
+        # (children, places), in the order of their choice and with the empty places last
+        self.chosen = np.full((len(problem.room), max(problem.room.max(), 1)), NOBODY)
+        self._fixed, self._costs = as_table(problem.fixed), np.r_[problem.costs, 0]
         self._barred = np.where(problem.allowed, -problem.costs, -np.inf)
+        self._wanted = np.count_nonzero(problem.allowed, axis=0) > 0
 
-    def family(self, child: int, without: int = -1) -> Parents:
-        chosen = [parent for parent in self.chosen[child] if parent != without]
-        return tuple(sorted([*self.problem.fixed[child], *chosen]))
+    def families(self, children: np.ndarray) -> np.ndarray:
+        return np.hstack([self._fixed[children], self.chosen[children]])
+
+    def has_room(self, children: np.ndarray) -> np.ndarray:
+        return (self.chosen[children] != NOBODY).sum(axis=1) < self.problem.room[children]
 
     def scores(self) -> np.ndarray:
         """Of each resample."""
-        requests = [(child, self.family(child)) for child in range(len(self.chosen))]
-        costs = [self.problem.costs[parents].sum() for parents in self.chosen]
-        return (self.problem.scorer.scores(requests) - costs).reshape(-1, self.n).sum(axis=1)
+        children = np.arange(len(self.chosen))
+        scores = self.problem.scorer.scores(children, self.families(children))
+        return (scores - self._costs[self.chosen].sum(axis=1)).reshape(-1, self.n).sum(axis=1)
 
-    def gains(self, moves: list[tuple[int, int]]) -> tuple[np.ndarray, np.ndarray]:
-        """For each child and the parent that it loses (or -1): the gain from that loss alone, and
+    def gains(self, children: np.ndarray, lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each child and the parent that it loses, if any: the gain from that loss alone, and
         (moves, candidates) from taking each candidate in its place."""
-        scorer, (children, lost) = self.problem.scorer, np.array(moves).T
-        requests = [(child, self.family(child, parent)) for child, parent in moves]
+        scorer, fewer = self.problem.scorer, self.families(children)
+        fewer[fewer == lost[:, None]] = NOBODY
         distinct, positions = np.unique(children, return_inverse=True)
-        scores = scorer.scores(
-            requests + [(child, self.family(child)) for child in distinct.tolist()]
-        )
-        now = scores[len(moves) + positions] - np.where(lost >= 0, self.problem.costs[lost], 0)
+        scores = scorer.scores(np.r_[children, distinct], np.r_[fewer, self.families(distinct)])
+        now = scores[len(children) + positions] - self._costs[lost]
         # A family that a resample leaves with no rows has no score, and takes no moves.
         now[~np.isfinite(now)] = np.inf
-        swaps = scorer.extended(requests) + self._barred[children % self.n] - now[:, None]
-        return scores[: len(moves)] - now, swaps
+        swaps = scorer.extended(children, fewer, self._wanted)
+        swaps += self._barred[children % self.n]
+        swaps -= now[:, None]
+        return scores[: len(children)] - now, swaps
 
     def descendants(self) -> np.ndarray:
         """(children, peers): whether the column is the row or descends from it."""
         n, children = self.n, np.arange(len(self.chosen))
-        parents = np.array([[n] * len(children), *zip_longest(*self.chosen, fillvalue=n)])
-        parents = np.where(parents < n, parents + children // n * n, children)  # (slots, children)
+        parents = np.vstack([np.full(len(children), NOBODY), self.chosen.T])  # (places, children)
+        is_peer = (parents != NOBODY) & (parents < n)
+        parents = np.where(is_peer, parents + children // n * n, children)
         ancestors = np.packbits(np.eye(n, dtype=bool), axis=1)[children % n]
         while ((grown := np.bitwise_or.reduce(ancestors[parents])) != ancestors).any():
             ancestors = grown
@@ -96,17 +103,19 @@ class _Graph:
         if not self.problem.peers or parent >= self.n:
             return False
         first, peer = child - child % self.n, child % self.n
-        stack = [node for node in self.chosen[first + parent] if not (is_turn and node == peer)]
+        chosen = self.chosen[first : first + self.n]
+        stack = [node for node in chosen[parent].tolist() if not (is_turn and node == peer)]
         seen = set(stack)
         while stack and peer not in seen:
-            node = stack.pop()
-            if node < self.n:
-                stack += [above for above in self.chosen[first + node] if above not in seen]
-                seen.update(self.chosen[first + node])
+            if NOBODY < (node := stack.pop()) < self.n:
+                above = chosen[node].tolist()
+                stack += [other for other in above if other not in seen]
+                seen.update(above)
         return peer in seen
 
     def move(self, child: int, lost: int, gained: int) -> None:
-        self.chosen[child] = [p for p in (*self.chosen[child], gained) if p not in (lost, -1)]
+        kept = [p for p in (*self.chosen[child].tolist(), gained) if p not in (lost, NOBODY)]
+        self.chosen[child] = kept + [NOBODY] * (self.chosen.shape[1] - len(kept))
 
 
 class _Moves:
@@ -116,29 +125,30 @@ class _Moves:
         self.graph = graph
         shape = len(graph.chosen), len(graph.problem.costs)
         self.gains = np.full(shape, -np.inf)  # a parent's own cell: its loss
-        self.lost = np.full(self.gains.shape, -1)
+        self.lost = np.full(self.gains.shape, NOBODY, dtype=np.int32)
         self.is_parent = np.zeros(self.gains.shape, dtype=bool)
 
-    def update(self, children: Iterable[int]) -> None:
-        graph, room = self.graph, self.graph.problem.room
-        moves = [
-            (child, parent)
-            for child in children
-            for parent in graph.chosen[child] + [-1] * int(len(graph.chosen[child]) < room[child])
-        ]
-        if not moves:
+    def update(self, children: np.ndarray) -> None:
+        """A child may give up any of its parents or, if it has room, none."""
+        options = np.column_stack([self.graph.chosen[children], np.full(len(children), NOBODY)])
+        is_open = options != NOBODY
+        is_open[:, -1] = self.graph.has_room(children)
+        if not is_open.any():
             return
-        losses, swaps = graph.gains(moves)
-        owners, lost = np.array(moves).T
-        self.gains[owners], self.is_parent[owners] = -np.inf, False
-        slots = np.arange(len(owners)) - np.searchsorted(owners, owners)
-        for slot in range(slots.max() + 1):
-            rows, found = owners[slots == slot], swaps[slots == slot]
-            is_better = found > self.gains[rows]
-            self.lost[rows] = np.where(is_better, lost[slots == slot, None], self.lost[rows])
-            self.gains[rows] = np.maximum(found, self.gains[rows])
-        cells = owners[lost >= 0], lost[lost >= 0]
-        self.gains[cells], self.is_parent[cells] = losses[lost >= 0], True
+        owners, lost = children[is_open.nonzero()[0]], options[is_open]
+        losses, swaps = self.graph.gains(owners, lost)
+        turns = np.arange(len(owners)) - np.searchsorted(owners, owners)
+        for turn in range(turns.max() + 1):
+            rows, found, instead = owners[turns == turn], swaps[turns == turn], lost[turns == turn]
+            if turn:
+                so_far = self.gains[rows]
+                self.lost[rows] = np.where(found > so_far, instead[:, None], self.lost[rows])
+                self.gains[rows] = np.maximum(found, so_far, out=found)
+            else:
+                self.gains[rows], self.lost[rows] = found, instead[:, None]
+                self.is_parent[rows] = False
+        cells = owners[lost != NOBODY], lost[lost != NOBODY]
+        self.gains[cells], self.is_parent[cells] = losses[lost != NOBODY], True
 
 
 def _climb(graph: _Graph) -> None:
@@ -146,7 +156,7 @@ def _climb(graph: _Graph) -> None:
     moves, n = _Moves(graph), graph.n
     changed = set(range(len(graph.chosen)))
     while changed:
-        moves.update(sorted(changed))
+        moves.update(np.array(sorted(changed)))
         best, largest, turns = _best_moves(moves)
         least = largest.reshape(-1, n).max(axis=1).repeat(n) * _SWEEP if graph.problem.peers else 0
         movers = np.flatnonzero(largest >= np.maximum(least, _LEAST_GAIN))
@@ -157,13 +167,13 @@ def _climb(graph: _Graph) -> None:
             if child in changed or (is_turn and other in changed):
                 continue
             if moves.is_parent[child, parent]:
-                graph.move(child, parent, -1)
+                graph.move(child, parent, NOBODY)
             elif graph.would_cycle(parent, child, is_turn):
                 continue
             else:
                 graph.move(child, int(moves.lost[child, parent]), parent)
                 if is_turn:
-                    graph.move(other, child % n, -1)
+                    graph.move(other, child % n, NOBODY)
                     changed.add(other)
             changed.add(child)
 
@@ -192,14 +202,13 @@ def _k2(graph: _Graph) -> None:
     """Each child adds its best parent until none helps. A peer must come earlier in the layer."""
     growing = np.flatnonzero(graph.problem.room > 0)
     while len(growing):
-        _, gains = graph.gains([(child, -1) for child in growing.tolist()])
+        _, gains = graph.gains(growing, np.full(len(growing), NOBODY))
         if graph.problem.peers:
             gains[:, : graph.n][np.arange(graph.n) >= growing[:, None] % graph.n] = -np.inf
         helps = gains.max(axis=1) > _LEAST_GAIN
         for child, parent in zip(growing[helps], gains[helps].argmax(axis=1), strict=True):
-            graph.move(child, -1, int(parent))
-        has_room = [len(graph.chosen[child]) < graph.problem.room[child] for child in growing]
-        growing = growing[helps & has_room]
+            graph.move(child, NOBODY, int(parent))
+        growing = growing[helps & graph.has_room(growing)]
 
 
 def _anneal(graph: _Graph, rngs: Sequence[np.random.Generator]) -> None:
@@ -211,17 +220,14 @@ def _anneal(graph: _Graph, rngs: Sequence[np.random.Generator]) -> None:
     shares = [(rngs[resample], at) for resample, at in zip(resamples, positions, strict=False)]
     for temperature in _TEMPERATURES if shares else ():
         slots = np.concatenate([rng.integers(room[children[at]]) for rng, at in shares])
-        moves = [
-            (child, graph.chosen[child][slot] if slot < len(graph.chosen[child]) else -1)
-            for child, slot in zip(children.tolist(), slots, strict=True)
-        ]
-        losses, swaps = graph.gains(moves)
+        at_stake = graph.chosen[children, slots]
+        losses, swaps = graph.gains(children, at_stake)
         if graph.problem.peers:
             swaps[:, : graph.n][graph.descendants()[children]] = -np.inf
         options = np.column_stack([losses, swaps]) / temperature
         for rng, at in shares:
             drawn = (options[at] + rng.gumbel(size=options[at].shape)).argmax(axis=1) - 1
             for turn in rng.permutation(len(at)):
-                (child, lost), parent = moves[at[turn]], int(drawn[turn])
+                child, lost, parent = children[at[turn]], at_stake[at[turn]], int(drawn[turn])
                 if parent != lost and (parent < 0 or not graph.would_cycle(parent, child)):
                     graph.move(child, lost, parent)

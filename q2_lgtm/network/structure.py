@@ -13,7 +13,7 @@ from q2_lgtm.network.estimation import Equations, estimate
 from q2_lgtm.network.panel import Panel
 from q2_lgtm.network.phenotype import phenotype_parents
 from q2_lgtm.network.rules import read_rules
-from q2_lgtm.network.scores import GaussianScore, Scorer, resamples_at_once
+from q2_lgtm.network.scores import GaussianScore, Scorer, as_table, resamples_at_once
 from q2_lgtm.network.search import Problem, search
 from q2_lgtm.results.network_parts import PHENOTYPE
 
@@ -127,6 +127,12 @@ def edges_of(equations: Equations, families: list[Parents]) -> Iterator[Edge]:
         yield from ((ids[parent], target) for parent in parents)
 
 
+def _gains(scorer: Scorer, families: list[Parents], others: list[Parents]) -> np.ndarray:
+    children = np.arange(len(families))
+    with np.errstate(invalid="ignore"):  # families that a resample leaves with no rows
+        return np.subtract(*(scorer.scores(children, as_table(f)) for f in (families, others)))
+
+
 @dataclass
 class _LayerSearch:
     structure: Structure
@@ -159,8 +165,7 @@ class _LayerSearch:
     def without_idle_past(self, families: list[Parents]) -> list[Parents]:
         """Every family has its self-edge, so it counts only where the score would choose it."""
         fewer = [tuple(p for p in f if p != own) for f, own in zip(families, self.own, strict=True)]
-        both = [list(enumerate(family)) for family in (families, fewer)]
-        helps = np.greater(*map(self._scorer.scores, both))
+        helps = _gains(self._scorer, families, fewer) > 0
         return [a if kept else b for a, b, kept in zip(families, fewer, helps, strict=True)]
 
     def _centre_on_phenotype(self, equations: Equations) -> None:
@@ -173,8 +178,7 @@ class _LayerSearch:
             self.levels = [p if c else () for p, c in zip(self.levels, is_child, strict=True)]
         else:
             scorer, alone = self.structure.scorer(equations, self.weights), self.fixed
-            gains = scorer.scores([(child, own + at) for child, own in enumerate(alone)])
-            is_child = (gains > scorer.scores(list(enumerate(alone)))) & (self.room > 0)
+            is_child = (_gains(scorer, [own + at for own in alone], alone) > 0) & (self.room > 0)
             self.fixed = [own + at if c else own for own, c in zip(alone, is_child, strict=True)]
             self.room = self.room - 1
         self.room = np.where(is_child, self.room, 0)

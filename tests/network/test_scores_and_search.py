@@ -8,7 +8,7 @@ from scipy.stats import multivariate_t
 
 from q2_lgtm.network.design import Design
 from q2_lgtm.network.products import weighted_products
-from q2_lgtm.network.scores import GaussianScore, Scorer
+from q2_lgtm.network.scores import GaussianScore, Scorer, as_table
 from q2_lgtm.network.search import Problem, search
 from q2_lgtm.network.selection import log_bayes_factors
 from q2_lgtm.results.network_parts import NetworkSettings
@@ -30,13 +30,20 @@ def scorer(score, z=Z, **options):
     return Scorer(design(Y[:, None], columns, [1, 1, 2], [False, False, True]), score, **options)
 
 
+def asked(method, requests):
+    children, families = zip(*requests, strict=True)
+    return method(np.array(children), as_table(families))
+
+
 def t_density(rows, columns, nu=10, variance=1):
     x = np.column_stack([np.ones(len(T)), *columns])[rows]
     return multivariate_t(shape=variance * (np.eye(len(x)) + x @ x.T), df=nu).logpdf(Y[rows])
 
 
 def test_the_bayesian_score_is_a_multivariate_t():
-    found = scorer(GaussianScore("bayesian", 6, 2)).scores([(0, ()), (0, (0, 1)), (0, (0, 2))])
+    found = asked(
+        scorer(GaussianScore("bayesian", 6, 2)).scores, [(0, ()), (0, (0, 1)), (0, (0, 2))]
+    )
     split = sum(t_density(level == G, [X], 6 / 3, 2) for level in range(3))
     assert found == pytest.approx([t_density(T, [], 6, 2), t_density(T, [X, Z], 6, 2), split])
 
@@ -50,7 +57,7 @@ def test_the_bayesian_score_is_a_multivariate_t():
 )
 def test_scores_are_bnlearns(name, continuous, split, discrete):
     """From bnlearn 5.1: `score(by.node = TRUE)` with the types -g, -cg, plain, and bde."""
-    found = scorer(GaussianScore(name)).scores([(0, (0, 1)), (0, (0, 2))])
+    found = asked(scorer(GaussianScore(name)).scores, [(0, (0, 1)), (0, (0, 2))])
     assert found == pytest.approx([continuous, split])
     counts = np.histogram2d(G, H, [3, 2])[0]
     assert GaussianScore(name).discrete(counts) == pytest.approx(discrete)
@@ -63,26 +70,30 @@ def test_adding_a_parent_scores_as_the_larger_family(name, z):
     scoring = scorer(GaussianScore(name), z)
     for parents in [(), (0,), (1,), (2,), (0, 2), (1, 2)]:
         larger = [
-            -np.inf if new in parents else scoring.scores([(0, tuple(sorted((*parents, new))))])[0]
+            -np.inf
+            if new in parents
+            else asked(scoring.scores, [(0, tuple(sorted((*parents, new))))])[0]
             for new in range(3)
         ]
-        assert scoring.extended([(0, parents)])[0] == pytest.approx(larger)
+        assert asked(scoring.extended, [(0, parents)])[0] == pytest.approx(larger)
 
 
 def test_a_parent_with_fewer_rows_is_judged_on_its_rows():
     rows = T % 3 > 0
     scoring = scorer(GaussianScore(), np.where(rows, Z, np.nan))
-    without, both = scoring.scores([(0, (0,)), (0, (0, 1))])
+    without, both = asked(scoring.scores, [(0, (0,)), (0, (0, 1))])
     gain = t_density(rows, [X, Z]) - t_density(rows, [X])
     assert (without, both - without) == pytest.approx((t_density(T, [X]), gain))
     of_x = t_density(rows, [X, Z]) - t_density(rows, [Z])
-    assert scoring.log_bayes_factors([(0, (0, 1))])[0] == pytest.approx({0: of_x, 1: gain})
+    assert asked(scoring.log_bayes_factors, [(0, (0, 1))])[0] == pytest.approx([of_x, gain])
 
 
 @pytest.mark.parametrize("n_resamples", [1, 6])
 def test_weights_repeat_subjects(n_resamples):
     weights = np.random.default_rng(0).integers(3, size=(n_resamples, len(T)))
-    found = scorer(GaussianScore(), weights=weights).scores([(k, (0,)) for k in range(n_resamples)])
+    found = asked(
+        scorer(GaussianScore(), weights=weights).scores, [(k, (0,)) for k in range(n_resamples)]
+    )
     assert found == pytest.approx([t_density(np.repeat(T, drawn), [X]) for drawn in weights])
 
 
@@ -101,7 +112,7 @@ def test_weighted_products_are_those_of_the_repeated_rows():
 def test_the_bayes_factor_filter_uses_the_same_score():
     y = (Y - Y.mean()) / Y.std()
     candidates = design(y[:, None], np.column_stack([G == 1, G == 2]) * 1.0, [2], [True])
-    expected = Scorer(candidates, GaussianScore()).log_bayes_factors([(0, (0,))])[0][0]
+    expected = asked(Scorer(candidates, GaussianScore()).log_bayes_factors, [(0, (0,))])[0][0]
     assert log_bayes_factors(Y[:, None], G, NetworkSettings()) == pytest.approx(expected)
 
 
@@ -127,7 +138,7 @@ def is_acyclic(families):
 def best_score(problem, allows=is_acyclic):
     options = [
         {
-            f: problem.scorer.scores([(child, f)])[0]
+            f: asked(problem.scorer.scores, [(child, f)])[0]
             for k in range(3)
             for f in combinations(row.nonzero()[0], k)
         }
@@ -143,7 +154,7 @@ def searched(problem, method):
     for child, parents in enumerate(families):
         assert len(parents) <= 2
         assert problem.allowed[child, list(parents)].all()
-    return families, problem.scorer.scores(list(enumerate(families))).sum()
+    return families, asked(problem.scorer.scores, list(enumerate(families))).sum()
 
 
 @pytest.mark.parametrize("method", ["hill-climbing", "annealing"])
