@@ -50,7 +50,7 @@ def best_smoothing(own: csr_matrix, mean: np.ndarray, observed: csr_matrix) -> f
     cells = observed.tocoo()
     if not cells.nnz:
         return 0.5
-    predicted = np.asarray(own[cells.row, cells.col]).ravel()
+    predicted = np.asarray(own.sorted_indices()[cells.row, cells.col]).ravel()
     likelihoods = [
         cells.data @ np.log((1 - share) * predicted + share * mean[cells.col])
         for share in SMOOTHINGS

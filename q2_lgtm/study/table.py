@@ -26,9 +26,6 @@ class Table:
         rows = self.sample_ids.get_indexer(sample_ids)
         return replace(self, values=self.values[rows], sample_ids=sample_ids)
 
-    def to_biom(self) -> biom.Table:
-        return biom.Table(self.values.T, self.feature_ids.to_numpy(), self.sample_ids.to_numpy())
-
 
 def read_table(table: biom.Table, name: str = "table", keep: Collection[str] = ()) -> Table:
     """Non-negative values as they stand, with features sorted so that their order can't matter.

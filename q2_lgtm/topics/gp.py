@@ -16,6 +16,7 @@ from q2_lgtm.topics.components import (
     columns_of,
     inputs_of,
     is_observed,
+    stratify,
     weight_slices,
 )
 
@@ -71,14 +72,16 @@ def expected_shares(
     An unseen subject, or every subject without `subject_effects`, gets the mean over the fitted
     subjects. That is not the share of a subject with no effect, because the softmax is curved.
     """
-    inputs, subject = inputs_of(visits, fitted), fitted.columns.individual_id
+    inputs, columns = inputs_of(visits, fitted), fitted.columns
     if not subject_effects:
-        inputs[subject] = np.full(len(visits), -1)
-    total = total_of(gp, inputs, gp.weights)
+        inputs[columns.individual_id] = np.full(len(visits), -1)
+    strata, distinct = stratify(inputs)
+    total = total_of(gp, distinct, gp.weights)
     shares = mix(gp, total)
-    if (unseen := inputs[subject] < 0).any():
-        shares[:, unseen] = _population_shares(gp, total[:, unseen], visits.times[unseen])
-    return shares.T
+    if (unseen := distinct[columns.individual_id] < 0).any():
+        times = distinct[columns.state][unseen]
+        shares[:, unseen] = _population_shares(gp, total[:, unseen], times)
+    return shares.T[strata]
 
 
 def spaced(count: int, most: int) -> np.ndarray:

@@ -2,14 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
-from scipy.stats import norm, ttest_1samp
+from scipy.stats import entropy, norm, ttest_1samp
 
 from q2_lgtm.results.personal import N_CUES, N_SOURCES
 from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.prediction import blend
 from q2_lgtm.topics.prediction.calibration import bounds, calibrate, covered
 from q2_lgtm.topics.prediction.comparisons import with_comparisons
+from q2_lgtm.topics.prediction.evaluation import sample_scores, with_floor
 from q2_lgtm.topics.prediction.neighbours import Clock, Points, own_weights
 from q2_lgtm.topics.prediction.sources import Evidence, Known, Neighbourhood
 
@@ -90,3 +93,21 @@ def test_with_equal_subjects_the_comparison_is_a_paired_t_interval():
     expected = ttest_1samp(values[0] - values[2], 0).confidence_interval()
     assert (row["lower"], row["upper"]) == pytest.approx(expected)
     assert row["n_better"] == (values[0] < values[2]).sum()
+
+
+def test_sample_scores_equal_scipys():
+    study = simulate_study(SimulationSettings(4, 3, 50, 2, depth=30)).study()
+    observed = study.profiles.toarray()
+    predicted = np.random.default_rng(0).dirichlet(np.ones(observed.shape[1]), len(observed))
+    scores = sample_scores(study.profiles, predicted, study)
+    floored = with_floor(predicted, study)
+    np.testing.assert_allclose(
+        scores["nll"], entropy(observed, axis=1) + entropy(observed, floored, axis=1)
+    )
+    for name, metric, scale in (
+        ("mse", "sqeuclidean", observed.shape[1]),
+        ("bray_curtis", "braycurtis", 1),
+    ):
+        np.testing.assert_allclose(
+            scores[name] * scale, cdist(observed, predicted, metric).diagonal()
+        )

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import biom
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +9,7 @@ from scipy.sparse import csr_matrix
 from q2_lgtm.results import storage
 from q2_lgtm.results.result import FormatError
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
-from q2_lgtm.study import InputError, Table, read_new_visits
+from q2_lgtm.study import InputError, read_new_visits
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.fitting import fit_topics
 from q2_lgtm.topics.prediction import predictions
@@ -28,8 +29,8 @@ def nll(study, abundances):
 
 
 def history_of(study, model):
-    table = Table(study.profiles, study.visits.sample_ids, study.feature_ids)
-    return read_history(table.to_biom(), model)
+    table = biom.Table(study.profiles.T, study.feature_ids, study.visits.sample_ids)
+    return read_history(table, model)
 
 
 def visits_of(model, subject, times):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_matrix
 
 from q2_lgtm.results.scores import CHECKED_LEVEL, KEYS, ModelScores
 from q2_lgtm.results.topic_model import TopicSettings
@@ -35,8 +36,8 @@ def score_fold(
     held_out = study.subset(rows)
     model = fit_topics(training, settings)
     visits = as_new_visits(held_out.visits, training.visits)
-    observed = held_out.profiles.toarray()
-    shares = infer_shares(held_out.profiles, model.loadings)
+    observed = held_out.profiles
+    shares = infer_shares(observed, model.loadings)
     checked = most_abundant(training, N_CHECKED_FEATURES)
 
     scores, series = {}, [observed_series(study)] if fold == 1 else []
@@ -46,7 +47,7 @@ def score_fold(
         scores[method] = sample_scores(observed, predictions.abundances, training) | {
             "topic_coverage": _coverage(shares, predictions.share_bounds(CHECKED_LEVEL)),
             "feature_coverage": _coverage(
-                observed[:, checked], some.abundance_bounds(CHECKED_LEVEL)
+                observed[:, checked].toarray(), some.abundance_bounds(CHECKED_LEVEL)
             ),
         }
         series.append(predicted_series(study, predictions).assign(task=task, method=method))
@@ -74,14 +75,16 @@ def as_new_visits(held_out: Visits, fitted: Visits) -> Visits:
 
 
 def sample_scores(
-    observed: np.ndarray, predicted: np.ndarray, training: Study
+    observed: csr_matrix, predicted: np.ndarray, training: Study
 ) -> dict[str, np.ndarray]:
     """Each sample's scores. Every method's NLL gets the same floor, for features new to it."""
-    difference = observed - predicted
+    samples = np.arange(len(predicted)).repeat(np.diff(observed.indptr))
+    at_cells, difference = predicted[samples, observed.indices], np.array(predicted)
+    difference[samples, observed.indices] -= observed.data
     return {
-        "nll": -(observed * np.log(with_floor(predicted, training))).sum(axis=1),
-        "mse": (difference**2).mean(axis=1),
-        "bray_curtis": np.abs(difference).sum(axis=1) / 2,
+        "nll": -np.bincount(samples, observed.data * np.log(with_floor(at_cells, training))),
+        "mse": np.einsum("sf,sf->s", difference, difference) / difference.shape[1],
+        "bray_curtis": np.abs(difference, out=difference).sum(axis=1) / 2,
     }
 
 
