@@ -11,12 +11,14 @@ from pathlib import Path
 from statistics import median
 
 import altair as alt
+import biom
 import pandas as pd
+from qiime2 import Artifact
 
 import q2_lgtm
 from benchmarks import workloads
 from benchmarks.cohorts import BENCHMARK_COHORTS, COHORTS, DATA
-from benchmarks.timing import in_new_process, through_command_line, through_python, timed
+from benchmarks.timing import Call, in_new_process, through_command_line, through_python, timed
 from q2_lgtm.results.selection import SelectionSettings
 from q2_lgtm.results.topic_model import TopicSettings
 
@@ -37,27 +39,39 @@ AXES = {
     "subjects": {n: {"n_subjects": n, "n_time_points": 4000 // n} for n in (20, 100, 400, 2000)},
     "covariates": {n: {"n_covariates": n} for n in (1, 4, 16, 64)},
 }
+# 330 reads leave about 300 non-zero cells in a sample.
 LARGE = {
+    "25,000 x 20,000": {"n_subjects": 2500, "n_features": 20_000, "depth": 330},
+    "50,000 x 20,000": {"n_subjects": 5000, "n_features": 20_000, "depth": 330},
     "100,000 x 20,000": {"n_subjects": 10_000, "n_features": 20_000, "depth": 330},
     "20,000 x 50,000": {"n_subjects": 2000, "n_features": 50_000, "depth": 330},
     "300 x 100,000": {"n_subjects": 30, "n_features": 100_000, "depth": 20_000},
 }
+LAYERED_COHORT = "hmp2_multiomics"
+N_ROUNDS = 3
 
 
 def actions(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
-    for size in options.studies:
-        if size in COHORTS:
-            study = workloads.real_study(folder / size, COHORTS[size])
-            calls = list(workloads.topic_calls(study, COHORTS[size].n_topics))
-        else:
-            for_topics, for_networks = SIZES[size]
-            study = workloads.simulated_study(folder / size, **for_topics)
-            layers = workloads.simulated_layers(folder / size / "layers", **for_networks)
-            calls = [*workloads.topic_calls(study), *workloads.network_calls(layers)]
-        for call in calls:
+    for name in options.studies:
+        for call in _calls(folder / name, name):
             if call.action in (options.only or [call.action]):
-                row = {"study": size, "action": call.action} | through_python(call)
+                row = {"study": name, "action": call.action} | through_python(call)
                 yield row | ({} if options.no_cli else through_command_line(call))
+            elif call.folder:
+                through_python(call)
+
+
+def _calls(folder: Path, name: str) -> Iterator[Call]:
+    if name == LAYERED_COHORT:
+        yield from workloads.network_calls(workloads.real_layers(folder, COHORTS[name]))
+    elif name in COHORTS:
+        study = workloads.real_study(folder, COHORTS[name])
+        yield from workloads.topic_calls(study, COHORTS[name].n_topics)
+    else:
+        for_topics, for_networks = SIZES[name]
+        yield from workloads.topic_calls(workloads.simulated_study(folder, **for_topics))
+        layers = workloads.simulated_layers(folder / "layers", **for_networks)
+        yield from workloads.network_calls(layers)
 
 
 def axes(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
@@ -79,21 +93,29 @@ def axes(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         panels.resolve_scale(x="independent").save(options.plot)
 
 
-def large(folder: Path, _: argparse.Namespace) -> Iterator[Row]:
+def large(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     for name, changes in LARGE.items():
-        call = workloads.fit_call(workloads.simulated_study(folder / name, **changes))
-        yield {"study": name} | through_python(call)
+        study = workloads.simulated_study(folder / name, **changes)
+        call, table = workloads.fit_call(study), Artifact.load(study["table"]).view(biom.Table)
+        sizes = {"study": name, "million cells": table.nnz / 1e6}
+        yield sizes | through_python(call) | ({} if options.no_cli else through_command_line(call))
 
 
 def authors(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
-    """How many times faster than their loop."""
+    """How many times faster than their loop: medians of rounds in which the two take turns."""
     search = SelectionSettings()
     n_fits = 3 * (search.max_topics - search.min_topics + 1)  # the study, and each half
     for cohort in BENCHMARK_COHORTS if options.authors else ():
-        theirs, bare = in_new_process(_side_by_side, options.authors, cohort.name)
         study = workloads.real_study(folder / f"beside-{cohort.name}", cohort)
         calls = {call.action: call for call in workloads.topic_calls(study, cohort.n_topics)}
-        fit, choice = (through_python(calls[x])["Python s"] for x in ("fit", "choose_topics"))
+        rounds = [
+            (
+                *in_new_process(_side_by_side, options.authors, cohort.name),
+                *(through_python(calls[x])["Python s"] for x in ("fit", "choose_topics")),
+            )
+            for _ in range(N_ROUNDS)
+        ]
+        theirs, bare, fit, choice = map(median, zip(*rounds, strict=True))
         yield {
             "cohort": cohort.name,
             "authors s": theirs,
@@ -103,7 +125,6 @@ def authors(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
             "fit x": theirs / fit,
             "choose_topics s": choice,
             "choose_topics x": n_fits * theirs / choice,
-            "analyze CLI s": through_command_line(calls["analyze"])["CLI s"],
         }
 
 
@@ -134,12 +155,12 @@ print(time.perf_counter() - start)
 
 def main() -> None:
     parts = {part.__name__: part for part in (loading, authors, axes, large, actions)}
-    real = [cohort.name for cohort in BENCHMARK_COHORTS if DATA.is_dir()]
+    real = [*(cohort.name for cohort in BENCHMARK_COHORTS), LAYERED_COHORT] if DATA.is_dir() else []
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--authors", type=Path, help="a checkout of the LGTM authors' code")
     parser.add_argument("--studies", nargs="+", choices=[*COHORTS, *SIZES], default=[*real, *SIZES])
-    parser.add_argument("--only", nargs="+", help="these actions, and those they need")
+    parser.add_argument("--only", nargs="+", help="time these actions alone")
     parser.add_argument("--no-cli", action="store_true")
     parser.add_argument("--plot", help="where to draw the four axes, as SVG")
     options = parser.parse_args()
@@ -148,9 +169,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in options.parts:
             for row in parts[name](Path(folder), options):
-                cells = (
-                    f"{k}: {v:.3g}" if isinstance(v, float) else f"{v}" for k, v in row.items()
-                )
+                cells = (v if isinstance(v, str) else f"{k}: {v:.4g}" for k, v in row.items())
                 print(name, *cells, sep="\t", flush=True)
 
 

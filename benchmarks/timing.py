@@ -1,6 +1,5 @@
 """Time and peak memory of one action in its own process, through Python or the command line."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 _PARTS = {
@@ -23,17 +23,25 @@ _PARTS = {
     "network": "mathematics",
     "stats": "mathematics",
 }
+_SHOWN_PARTS = ("mathematics", "reading", "storing", "rendering", "framework")
+# Linux starts a child's peak memory at its parent's size, so a small process is the parent.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
 class Call:
     action: str
     arguments: dict[str, Any]  # a Path stands for an artifact (.qza) or for metadata (.tsv)
-    folder: Path  # where the outputs are saved, as OUTPUT.qza
+    folder: Path | None = None  # where to save the outputs that later calls take, as OUTPUT.qza
 
 
 def in_new_process(function: Callable, *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         return pool.submit(function, *arguments).result()
 
 
@@ -60,13 +68,13 @@ def through_command_line(call: Call) -> dict[str, float]:
             command += [f"--i-{option}" if value.suffix == ".qza" else f"--m-{option}-file", value]
         else:
             command += [f"--p-{option}", *map(str, value if isinstance(value, list) else [value])]
-    command += ["--output-dir", call.folder.with_name(f"{call.folder.name}-{time.time_ns()}")]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    return {"CLI s": time.perf_counter() - start, "CLI GB": usage.ru_maxrss / 2**20}
+    with TemporaryDirectory() as folder:
+        command += ["--output-dir", Path(folder, "outputs")]
+        done = subprocess.run([sys.executable, "-c", _LAUNCHER, *command], capture_output=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr.decode())
+    seconds, kilobytes = map(float, done.stdout.split())
+    return {"CLI s": seconds, "CLI GB": kilobytes / 2**20}
 
 
 def _through_python(call: Call) -> dict[str, float]:
@@ -93,10 +101,11 @@ def _through_python(call: Call) -> dict[str, float]:
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     first = sum(parts.values())
     seconds = first if first > 5 else timed(lambda: action(**arguments))
-    call.folder.mkdir(exist_ok=True)
-    for name, result in results[0]._asdict().items():
-        result.save(str(call.folder / name))
-    shares = {part: spent / first for part, spent in parts.items()}
+    if call.folder:
+        call.folder.mkdir(exist_ok=True)
+        for name, result in results[0]._asdict().items():
+            result.save(str(call.folder / name))
+    shares = {f"{part} %": round(100 * parts[part] / first) for part in _SHOWN_PARTS}
     return {"Python s": seconds, "Python GB": gigabytes} | shares
 
 

@@ -12,12 +12,14 @@ import qiime2
 from benchmarks.cohorts import Cohort
 from benchmarks.timing import Call
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
+from q2_lgtm.results.network_parts import LAYERS
 from q2_lgtm.study import Columns
 from q2_lgtm.study.simulate import COLUMNS, SimulationSettings, simulate_study
 
 # 1,000 samples. At 1,000 reads a sample, more features leave most cells empty, as in real tables.
 BASE = SimulationSettings(100, 10, 500, 6, missing_visits=0, depth=1000)
 N_PREDICTED = 200
+FEEDERS = ("fit", "score_covariates", "fit_network")  # the actions whose outputs others take
 
 
 def saved(
@@ -40,6 +42,11 @@ def real_study(folder: Path, cohort: Cohort) -> dict[str, Any]:
     return saved(folder, {"table": cohort.table()}, cohort.frame("metadata"), cohort.columns)
 
 
+def real_layers(folder: Path, cohort: Cohort) -> dict[str, Any]:
+    tables = {"taxa": cohort.table()} | {name: cohort.table(name) for name in LAYERS[1:]}
+    return saved(folder, tables, cohort.frame("metadata"), cohort.columns)
+
+
 def simulated_study(folder: Path, n_covariates: int = 4, **changes: int) -> dict[str, Any]:
     made = simulate_study(replace(BASE, **changes))
     exposure = made.metadata["exposure"]
@@ -59,7 +66,7 @@ def simulated_layers(folder: Path, **changes: Any) -> dict[str, Any]:
 
 
 def fit_call(study: dict[str, Any], n_topics: int = BASE.n_topics) -> Call:
-    return Call("fit", study | {"n_topics": n_topics}, study["table"].with_name("fit"))
+    return Call("fit", study | {"n_topics": n_topics})
 
 
 def topic_calls(study: dict[str, Any], n_topics: int = BASE.n_topics) -> Iterator[Call]:
@@ -67,7 +74,7 @@ def topic_calls(study: dict[str, Any], n_topics: int = BASE.n_topics) -> Iterato
     folder = study["table"].parent
     model = {"model": folder / "fit" / "model.qza"}
     visits = model | {"metadata": folder / "visits.tsv"}
-    yield fit_call(study, n_topics)
+    yield replace(fit_call(study, n_topics), folder=folder / "fit")
     for action, arguments in {
         "transform": model | {"table": study["table"]},
         "predict": visits,
@@ -79,7 +86,7 @@ def topic_calls(study: dict[str, Any], n_topics: int = BASE.n_topics) -> Iterato
         "choose_topics": study,
         "analyze": study,
     }.items():
-        yield Call(action, arguments, folder / action)
+        yield Call(action, arguments, folder / action if action in FEEDERS else None)
 
 
 def network_calls(study: dict[str, Any], phenotype: str = "diagnosis") -> Iterator[Call]:
@@ -100,4 +107,4 @@ def network_calls(study: dict[str, Any], phenotype: str = "diagnosis") -> Iterat
         "compare_networks": study | {"group_column": phenotype},
         "analyze_network": fitting,
     }.items():
-        yield Call(action, arguments, folder / action)
+        yield Call(action, arguments, folder / action if action in FEEDERS else None)
