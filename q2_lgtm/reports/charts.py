@@ -91,7 +91,7 @@ class ChartData:
 def _compact(values: pd.Series) -> dict[str, Any]:
     """Distinct values, and a code for each row or run of rows; -1 is a missing value."""
     if values.dtype.kind == "f":
-        values = _rounded(values.astype(float).where(np.isfinite(values)))
+        values = pd.Series(_rounded(values.to_numpy(float)))
     codes, distinct = pd.factorize(values)
     if len(distinct) > len(values) / 2 and codes.min() >= 0:
         return {"values": values.tolist()}
@@ -102,9 +102,11 @@ def _compact(values: pd.Series) -> dict[str, Any]:
     return {"values": distinct.tolist(), "codes": codes[starts].tolist(), "runs": runs.tolist()}
 
 
-def _rounded(values: pd.Series) -> pd.Series:
+def _rounded(values: np.ndarray) -> np.ndarray:
     """Four digits of each value, or of their range where that is finer (dates, say)."""
-    extent = values.max() - values.min()
-    size = np.minimum(values.abs(), extent if extent > 0 else np.inf)
-    scale = 10.0 ** (3 - np.floor(np.log10(size.clip(lower=1e-300))).clip(upper=3))
+    is_finite = np.isfinite(values)
+    extent = np.ptp(values[is_finite]) if is_finite.any() else 0
+    values = np.where(is_finite, values, np.nan)
+    size = np.minimum(np.abs(values), extent or np.inf)
+    scale = 10.0 ** (3 - np.floor(np.log10(size.clip(min=1e-300))).clip(max=3))
     return (values * scale).round() / scale

@@ -16,6 +16,15 @@ from q2_lgtm.results.result import FormatError, Result, require
 RECORD, ARRAYS = "record.json", "arrays.npz"
 _SPARSE_PARTS = ("data", "indices", "indptr")
 _MOST_IN_RECORD = 128  # an array file takes longer to open than this many numbers do to parse
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    OSError,
+    zipfile.BadZipFile,
+    msgspec.DecodeError,
+)
 
 R = TypeVar("R", bound=Result)
 
@@ -48,7 +57,7 @@ def load(kind: type[R], folder: Path) -> R:
                 record.content, type=kind, dec_hook=partial(_decode, arrays=arrays)
             )
         result.validate()
-    except (ValueError, LookupError, TypeError, EOFError, OSError, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         raise FormatError(f"This is not a usable {kind.__name__}. {error}") from error
     return result
 

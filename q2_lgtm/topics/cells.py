@@ -25,7 +25,12 @@ class Cells:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
             self._table = torch.sparse_csr_tensor(
-                starts, self._features, self.values, profiles.shape, check_invariants=False
+                starts,
+                self._features,
+                self.values,
+                profiles.shape,
+                device=device,
+                check_invariants=False,
             )
         numbered = (np.arange(profiles.nnz, dtype=np.int32), profiles.indices, profiles.indptr)
         by_feature = csr_matrix(numbered, shape=profiles.shape).tocsc()

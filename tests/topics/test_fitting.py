@@ -141,6 +141,14 @@ def test_a_gpu_gives_the_same_topics_or_a_clear_error(made):
             fit_topics(made.study(), on_gpu)
 
 
+@pytest.mark.parametrize("mixing", ["additive", "average"])
+def test_every_tensor_is_made_on_the_device_asked_for(made, mixing):
+    settings = TopicSettings(4, mixing, n_steps=5)
+    with torch.device("meta"):  # a tensor made on this default can't meet one on the CPU
+        elsewhere = fit_topics(made.study(), settings)
+    np.testing.assert_array_equal(elsewhere.shares, fit_topics(made.study(), settings).shares)
+
+
 @pytest.mark.parametrize(("mixing", "diversity"), [("additive", 0.75), ("average", 0.8)])
 def test_hmp2_has_the_papers_topics(cohorts, mixing, diversity):
     model = fit_topics(cohorts["hmp2"].study(), TopicSettings(6, mixing))
