@@ -7,7 +7,7 @@ from qiime2.plugin import Plugin, Visualization
 
 from q2_lgtm.plugin.parameters import RUN, Described, register_action
 from q2_lgtm.plugin.topics import examples, methods, pipelines, visualizers
-from q2_lgtm.plugin.topics.parameters import ANALYZE, CONTRAST, FIT, INPUTS, SIMULATE
+from q2_lgtm.plugin.topics.parameters import CONTRAST, FIT, INPUTS, SIMULATE
 from q2_lgtm.plugin.topics.types import (
     CovariateEffects,
     TopicContrasts,
@@ -22,18 +22,18 @@ _PROPORTIONS: Described = {
         "Each sample's share of each topic, inferred from its own profile alone.",
     )
 }
-_FITTED: Described = {
+FITTED: Described = {
     "model": (TopicModel, "The fitted model. It holds the table and the metadata that it used."),
     **_PROPORTIONS,
     "topic_loadings": (FeatureData[TopicLoading], "Each feature's proportion of each topic."),
 }
-_EFFECTS: Described = {
+EFFECTS: Described = {
     "effects": (CovariateEffects, "Sobol' indices, p-values and q-values, by topic and overall.")
 }
 _CONTRASTS: Described = {
     "contrasts": (TopicContrasts, "Differences from the reference over time, with 95% bands.")
 }
-_REPORT: Described = {"visualization": (Visualization, "The report.")}
+REPORT: Described = {"visualization": (Visualization, "The report.")}
 
 
 def register(plugin: Plugin) -> None:
@@ -44,22 +44,11 @@ def register(plugin: Plugin) -> None:
 
 def _register_findings(plugin: Plugin) -> None:
     register_action(
-        plugin.pipelines,
-        pipelines.analyze,
-        inputs=INPUTS,
-        parameters=ANALYZE,
-        outputs=_FITTED | _EFFECTS | _REPORT,
-        name="Find topics, and what moves them",
-        description="The whole analysis: fit a topic model, test each covariate, contrast the "
-        "significant ones, and write a report with findings, figures and methods.",
-        examples={"analyze_a_study": examples.analyze},
-    )
-    register_action(
         plugin.methods,
         methods.score_covariates,
         inputs=INPUTS,
         parameters=RUN,
-        outputs=_EFFECTS,
+        outputs=EFFECTS,
         name="Rank and test covariates",
         description="How much of the modelled variation in topic shares each covariate accounts "
         "for (total Sobol' indices), and whether that is more than chance given the other "
@@ -72,7 +61,7 @@ def _register_findings(plugin: Plugin) -> None:
         pipelines.contrast,
         inputs=INPUTS,
         parameters=CONTRAST,
-        outputs=_CONTRASTS | _REPORT,
+        outputs=_CONTRASTS | REPORT,
         name="Compare levels of covariates over time",
         description="Each level's topic shares minus a reference level's, with bands that hold "
         "at all times at once: when they differ, in which features, and by what delay. A numeric "
@@ -114,7 +103,7 @@ def _register_model(plugin: Plugin) -> None:
         methods.fit,
         inputs=INPUTS,
         parameters=FIT,
-        outputs=_FITTED,
+        outputs=FITTED,
         name="Fit a longitudinal topic model",
         description="Find topics (groups of co-occurring features) whose shares follow smooth "
         "curves over time, with effects of subjects and covariates. Topics are numbered by "
