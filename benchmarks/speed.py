@@ -69,6 +69,7 @@ def _calls(folder: Path, name: str) -> Iterator[Call]:
         yield from workloads.topic_calls(study, COHORTS[name].n_topics)
     else:
         for_topics, for_networks = SIZES[name]
+        yield workloads.simulate_call(**for_topics)
         yield from workloads.topic_calls(workloads.simulated_study(folder, **for_topics))
         layers = workloads.simulated_layers(folder / "layers", **for_networks)
         yield from workloads.network_calls(layers)
@@ -99,6 +100,13 @@ def large(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         call, table = workloads.fit_call(study), Artifact.load(study["table"]).view(biom.Table)
         sizes = {"study": name, "million cells": table.nnz / 1e6}
         yield sizes | through_python(call) | ({} if options.no_cli else through_command_line(call))
+
+
+def threads(folder: Path, _: argparse.Namespace) -> Iterator[Row]:
+    study = workloads.simulated_study(folder / "threads", **LARGE["25,000 x 20,000"])
+    for n_threads in sorted({1, os.cpu_count() or 1}):
+        call = workloads.fit_call(study | {"n_threads": n_threads})
+        yield {"threads": n_threads} | through_python(call)
 
 
 def authors(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
@@ -154,7 +162,7 @@ print(time.perf_counter() - start)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (loading, authors, axes, large, actions)}
+    parts = {part.__name__: part for part in (loading, authors, axes, large, threads, actions)}
     real = [*(cohort.name for cohort in BENCHMARK_COHORTS), LAYERED_COHORT] if DATA.is_dir() else []
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -1,7 +1,7 @@
 """Studies saved as users have them, and a call of each action on them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,10 @@ def simulated_layers(folder: Path, **changes: Any) -> dict[str, Any]:
 
 def fit_call(study: dict[str, Any], n_topics: int = BASE.n_topics) -> Call:
     return Call("fit", study | {"n_topics": n_topics})
+
+
+def simulate_call(**changes: int) -> Call:
+    return Call("simulate", asdict(replace(BASE, **changes)))
 
 
 def topic_calls(study: dict[str, Any], n_topics: int = BASE.n_topics) -> Iterator[Call]:
