@@ -10,7 +10,6 @@ from q2_lgtm.network.design import Design
 from q2_lgtm.network.panel import MIN_ROWS, Panel
 from q2_lgtm.network.rules import Rule
 from q2_lgtm.results.network import LAGGED, SAME_SLICE, SUBJECT_LEVEL
-from q2_lgtm.stats.groups import means
 from q2_lgtm.study import InputError
 
 
@@ -86,7 +85,7 @@ def level_candidates(
     """
     rows, subjects = np.flatnonzero(panel.assayed(layer)), panel.visits.subjects
     present, firsts = np.unique(subjects[rows], return_index=True)
-    levels = means(panel.values[:, panel.features(layer)], subjects, subjects.max() + 1)[present]
+    levels = panel.levels[np.ix_(present, panel.features(layer))]
     parts = _Parts(panel)
     constant = {k: v.columns[rows[firsts]] for k, v in enumerate(panel.variables) if v.constant}
     parts.add_variables(constant, panel.layers[layer].name, rules, SUBJECT_LEVEL)

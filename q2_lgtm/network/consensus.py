@@ -47,8 +47,7 @@ def consensus_chances(panel: Panel, n_edges: int, new_levels: np.ndarray) -> np.
 
 def _labelled_levels(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     labels = subject_values(panel.visits, str(panel.settings.phenotype_column))
-    levels = means(panel.values, panel.visits.subjects, len(labels))
-    return levels[labels >= 0], labels[labels >= 0]
+    return panel.levels[labels >= 0], labels[labels >= 0]
 
 
 def _by_frequency(

@@ -13,7 +13,7 @@ from q2_lgtm.stats.groups import centred
 
 Parents = tuple[int, ...]  # positions among a design's candidates, ascending
 RowSet = frozenset[int]  # the rows where the candidates of all of these patterns exist; empty: all
-_ROWS_AT_ONCE = 2000  # in whole subjects, so that the work stays in the cache
+_ROWS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +127,11 @@ class Design:
 
         def prepared(values: np.ndarray) -> np.ndarray:
             found = np.empty((len(rows), values.shape[1]), order="F")
-            bounds = np.unique([*np.searchsorted(subjects, subjects[::_ROWS_AT_ONCE]), len(rows)])
-            for start, end in pairwise(bounds):
-                part = values[rows[start:end]]
+            for at in _stretches(subjects):
+                part = values[rows[at]]
                 if self.within:
-                    part = centred(part, subjects[start:end] - subjects[start])
-                found[start:end] = np.where(np.isnan(part), 0, part)
+                    part = centred(part, subjects[at] - subjects[at.start])
+                found[at] = np.where(np.isnan(part), 0, part)
             return found
 
         no_terms = np.empty((len(rows), 0))
@@ -147,6 +146,12 @@ def _conditioned(block: Block, nuisance: np.ndarray) -> Block:
     terms = orth(np.nan_to_num(centred(nuisance[block.rows], block.subjects)), 1e-8)
     children, columns = (orthogonal_to(terms, v.T).T for v in (block.children, block.columns))
     return replace(block, children=children, columns=columns, nuisance=terms)
+
+
+def _stretches(subjects: np.ndarray) -> list[slice]:
+    """Of rows, in whole subjects, and short enough for the work on one to stay in the cache."""
+    bounds = np.unique([*np.searchsorted(subjects, subjects[::_ROWS_AT_ONCE]), len(subjects)])
+    return [slice(start, end) for start, end in pairwise(bounds)]
 
 
 def orthogonal_to(basis: np.ndarray, series: np.ndarray) -> np.ndarray:

@@ -80,23 +80,27 @@ class Equations:
         # Transposed, so that each feature's series is contiguous.
         shocks = -self.coefficients @ columns.T
         shocks += children.T
-        feedback = np.zeros(columns.T.shape)
-        if self._responses:
-            # What a covariate explains is no shock, even before the search has taken it.
-            p, unexplained = self.panel.values.shape[1], shocks
-            given = columns[:, (self.design.ids < 2 * p).sum() :]
-            if given.size:
-                ridged = given.T @ given + 1e-6 * np.eye(given.shape[1])
-                unexplained = shocks - np.linalg.solve(ridged, given.T @ shocks.T).T @ given.T
-            sizes = np.bincount(block.subjects)
-            for source, responses in self._responses.items():
-                exposures = self.exposures(rows, source).T
-                offset = source.candidates[0] - self.design.ids[source.candidates[0]] % p
-                for turn in responses.in_turns:
-                    added = np.repeat(turn.sizes @ exposures, sizes, axis=1)
-                    added *= unexplained[turn.shocked - self.features[0]]
-                    feedback[turn.features + offset] += added
+        feedback = (
+            self._feedback(rows, columns, shocks) if self._responses else np.zeros(columns.T.shape)
+        )
         return Centred(children, columns, shocks.T, feedback.T)
+
+    def _feedback(self, rows: RowSet, columns: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+        """(columns, rows) from (children, rows) shocks."""
+        ids, p = self.design.ids, self.panel.values.shape[1]
+        # What a covariate explains is no shock, even before the search has taken it.
+        if (given := columns[:, (ids < 2 * p).sum() :]).size:
+            ridged = given.T @ given + 1e-6 * np.eye(given.shape[1])
+            shocks = shocks - np.linalg.solve(ridged, given.T @ shocks.T).T @ given.T
+        feedback, sizes = np.zeros(columns.T.shape), np.bincount(self.design.block(rows).subjects)
+        for source, responses in self._responses.items():
+            exposures = self.exposures(rows, source).T
+            offset = source.candidates[0] - ids[source.candidates[0]] % p
+            for turn in responses.in_turns:
+                added = np.repeat(turn.sizes @ exposures, sizes, axis=1)
+                added *= shocks[turn.shocked - self.features[0]]
+                feedback[turn.features + offset] += added
+        return feedback
 
     def correction(self, rows: RowSet, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `Scorer`: with these, least squares gives the corrected coefficients and residual."""

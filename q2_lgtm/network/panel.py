@@ -12,7 +12,7 @@ from q2_lgtm.network.selection import Selection, screen, select
 from q2_lgtm.network.variables import Variable, read_variables
 from q2_lgtm.results.network_findings import RANKING_METHODS
 from q2_lgtm.results.network_parts import FittedLayer, LogScale, NetworkSettings
-from q2_lgtm.stats.groups import centred
+from q2_lgtm.stats.groups import centred, means
 from q2_lgtm.study import InputError, Visits
 from q2_lgtm.study.errors import counted
 
@@ -41,6 +41,11 @@ class Panel:
     @cached_property
     def layer_of(self) -> np.ndarray:
         return layer_of(self.layers)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """(subjects, features) means; NaN where a subject lacks the layer."""
+        return means(self.values, self.visits.subjects, len(self.visits.subject_ids))
 
     def features(self, layer: int) -> np.ndarray:
         return np.flatnonzero(self.layer_of == layer)

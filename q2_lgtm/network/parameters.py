@@ -12,7 +12,7 @@ from q2_lgtm.network.phenotype import phenotype_counts
 from q2_lgtm.network.scores import GaussianScore, configurations
 from q2_lgtm.network.structure import Structure
 from q2_lgtm.results.network_parts import Family, Parameters, PhenotypePrior
-from q2_lgtm.stats.groups import centred
+from q2_lgtm.stats.groups import means
 
 _MOST_PERSISTENCE = 0.9  # beyond it, a short series can't tell a deviation from a level
 _LEAST_LEVEL_SHARE = 0.05
@@ -26,7 +26,7 @@ def fit_parameters(structure: Structure) -> Parameters:
         zip(_as_observed(structure), structure.peers, strict=True)
     ):
         if panel.within:
-            means = level_candidates(panel, layer, structure.rules, relative=False)
+            of_means = level_candidates(panel, layer, structure.rules, relative=False)
         in_mean = _share_in_mean(equations) if panel.within else np.zeros(len(equations.features))
         starts = _first_slices(equations)
         spreads = np.broadcast_to(peers.candidates.spreads, len(equations.features))
@@ -52,7 +52,11 @@ def fit_parameters(structure: Structure) -> Parameters:
                 start = _about_zero(replace(start, variances=(variance,)), panel)
                 levels.append(
                     _level(
-                        means, child, structure.levels[layer].families[child], in_mean[child], prior
+                        of_means,
+                        child,
+                        structure.levels[layer].families[child],
+                        in_mean[child],
+                        prior,
                     )
                 )
             first.append(start)
@@ -120,11 +124,11 @@ def _about_zero(family: Family, panel: Panel) -> Family:
 
 
 def _level(
-    means: Candidates, child: int, parents: Parents, in_mean: float, prior: GaussianScore
+    of_means: Candidates, child: int, parents: Parents, in_mean: float, prior: GaussianScore
 ) -> Family:
     """A subject's mean is its level plus the mean of its deviations, whose variance comes off."""
-    family = _regress(means.design, child, parents, prior)
-    spread = np.asarray(means.spreads)[child]
+    family = _regress(of_means.design, child, parents, prior)
+    spread = np.asarray(of_means.spreads)[child]
     variances = np.array(family.variances) * spread**2
     variances = np.maximum(variances - in_mean / (1 - in_mean), _LEAST_LEVEL_SHARE * variances)
     coefficients = tuple(map(tuple, (np.array(family.coefficients) * spread).tolist()))
@@ -148,8 +152,10 @@ def _first_slices(equations: Equations) -> Design:
     rows = np.flatnonzero(panel.assayed(layer) & (panel.previous[:, layer] < 0))
     is_variable = steps.ids >= 2 * p
     variables = [panel.variables[k].columns for k in steps.ids[is_variable] - 2 * p]
-    columns = np.hstack([panel.values, *variables])
-    columns = (centred(columns, subjects) if panel.within else columns)[rows]
+    columns = np.hstack([values[rows] for values in (panel.values, *variables)])
+    if panel.within:
+        levels = [panel.levels, *(means(v, subjects, len(panel.levels)) for v in variables)]
+        columns -= np.hstack(levels)[subjects[rows]]
     return Design(
         columns[:, equations.features],
         columns,
