@@ -161,12 +161,26 @@ print(time.perf_counter() - start)
     yield {"plugin s": added, "command s": whole, "added %": 100 * added / (whole - added)}
 
 
+def network(_: Path, options: argparse.Namespace) -> list[Row]:
+    beside_bnlearn = [[options.bnlearn], [options.bnlearn, "--paper-size"]]
+    for arguments in [["--growth"], *(beside_bnlearn if options.bnlearn else [])]:
+        subprocess.run([sys.executable, "-m", "benchmarks.network_speed", *arguments], check=True)
+    return []
+
+
+def reports(*_: object) -> list[Row]:
+    subprocess.run([sys.executable, "-m", "benchmarks.reports"], check=True)
+    return []
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (loading, authors, axes, large, threads, actions)}
+    in_order = (loading, authors, network, reports, axes, large, threads, actions)
+    parts = {part.__name__: part for part in in_order}
     real = [*(cohort.name for cohort in BENCHMARK_COHORTS), LAYERED_COHORT] if DATA.is_dir() else []
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--authors", type=Path, help="a checkout of the LGTM authors' code")
+    parser.add_argument("--bnlearn", help="an Rscript that has bnlearn")
     parser.add_argument("--studies", nargs="+", choices=[*COHORTS, *SIZES], default=[*real, *SIZES])
     parser.add_argument("--only", nargs="+", help="time these actions alone")
     parser.add_argument("--no-cli", action="store_true")

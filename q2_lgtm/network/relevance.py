@@ -4,6 +4,9 @@ import numpy as np
 from scipy.special import digamma
 
 _N_TREES, _N_NEIGHBOURS = 200, 3
+_MOST_IN_TREE = (
+    2000  # subjects. A tree's cost grows faster than its sample, and the forest sees all.
+)
 
 
 def relevance(method: str, levels: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
@@ -40,7 +43,9 @@ def _forest_importances(data: np.ndarray, labels: np.ndarray, seed: int) -> np.n
     with config_context(skip_parameter_validation=True, assume_finite=True):
         for tree_seed in rng.randint(np.iinfo(np.int32).max, size=_N_TREES):
             rng.seed(tree_seed)
-            counts = np.bincount(rng.randint(n, size=n, dtype=np.int32), minlength=n)
+            counts = np.bincount(
+                rng.randint(n, size=min(n, _MOST_IN_TREE), dtype=np.int32), minlength=n
+            )
             rng.seed(tree_seed)
             tree.fit(data, labels, counts.astype(float), check_input=False)
             total += tree.tree_.compute_feature_importances()

@@ -9,7 +9,7 @@ from qiime2.plugin import Plugin, ValidationError, model
 
 from q2_lgtm.results import storage
 from q2_lgtm.results.result import FormatError, Result, TableResult
-from q2_lgtm.results.spreadsheet import to_tsv
+from q2_lgtm.results.spreadsheet import tsv_parts
 
 _TABLE = "table.tsv"
 
@@ -37,7 +37,8 @@ class ResultDirFmt(model.DirectoryFormat):
         folder = cls()
         storage.save(result, Path(folder.path))
         if isinstance(result, TableResult):
-            Path(folder.path, _TABLE).write_text(to_tsv(result.table), encoding="utf-8")
+            with Path(folder.path, _TABLE).open("w", encoding="utf-8", newline="") as file:
+                file.writelines(tsv_parts(result.table))
         return folder
 
     def load(self) -> Any:

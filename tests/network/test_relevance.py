@@ -15,9 +15,11 @@ def labelled_levels(sizes):
     return levels.round(6), labels
 
 
-def test_the_forest_is_scikit_learns():
-    levels, labels = labelled_levels([25, 20, 15])
-    expected = RandomForestClassifier(200, random_state=4).fit(levels, labels).feature_importances_
+@pytest.mark.parametrize(("sizes", "most"), [([25, 20, 15], None), ([1200, 1100], 2000)])
+def test_the_forest_is_scikit_learns(sizes, most):
+    levels, labels = labelled_levels(sizes)
+    forest = RandomForestClassifier(200, max_samples=most, random_state=4)
+    expected = forest.fit(levels, labels).feature_importances_
     assert relevance("random-forest", levels, labels, 4) == pytest.approx(expected)
 
 

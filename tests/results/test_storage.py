@@ -81,7 +81,7 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers():
 
 def test_a_long_table_reads_back_exactly():
     random = np.random.default_rng(0)
-    texts = np.array(['a\t"b"', "line\nbreak", "null", np.nan], object)
+    texts = np.array(['a\t"b"', "line\nbreak", "a\r=1", "null", np.nan], object)
     table = pd.DataFrame(
         {
             "text": random.choice(texts, 45_000),
