@@ -53,8 +53,8 @@ def _forest_importances(data: np.ndarray, labels: np.ndarray, seed: int) -> np.n
 
 
 def _mutual_information(data: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
-    """Ross's estimate, as in scikit-learn's `mutual_info_classif`, which builds a search tree for
-    each feature and level. On a line, sorting finds the neighbours."""
+    """Ross's estimate. On a line, sorting finds the neighbours, where scikit-learn builds a search
+    tree for each feature and level, and loses tied values' distances in groups of under eight."""
     data = data / data.std(axis=0)
     jitter = np.random.RandomState(seed).standard_normal(data.shape)  # breaks ties
     data = data + 1e-10 * np.maximum(np.abs(data).mean(axis=0), 1) * jitter

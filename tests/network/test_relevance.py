@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import digamma
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import mutual_info_classif
 
@@ -29,3 +30,21 @@ def test_mutual_information_is_scikit_learns(sizes):
     expected = mutual_info_classif(levels, labels, random_state=4)
     assert expected[1] > 0.3
     assert relevance("mutual-information", levels, labels, 4) == pytest.approx(expected, abs=1e-12)
+
+
+def test_mutual_information_of_small_tied_groups_is_ross_by_brute_force():
+    random = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [7, 5, 3])
+    levels = random.poisson(1 + labels[:, None], (15, 12)).astype(float)
+    data = levels / levels.std(axis=0)
+    jitter = np.random.RandomState(4).standard_normal(data.shape)
+    data += 1e-10 * np.maximum(data.mean(axis=0), 1) * jitter
+    sizes = np.bincount(labels)[labels]
+    ks = np.minimum(sizes - 1, 3)
+    gaps = np.abs(data[:, None] - data)  # (subjects, subjects, features)
+    radii = np.array([np.sort(gaps[i, labels == labels[i]], axis=0)[k] for i, k in enumerate(ks)])
+    nearer = (gaps < radii[:, None]).sum(axis=1)
+    expected = digamma(15) + (digamma(ks) - digamma(sizes)).mean() - digamma(nearer).mean(axis=0)
+    found = relevance("mutual-information", levels, labels, 4)
+    assert found.max() > 0.1
+    assert found == pytest.approx(expected.clip(min=0), abs=1e-12)
