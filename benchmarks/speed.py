@@ -119,7 +119,7 @@ def authors(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         rounds = [
             (
                 *in_new_process(_side_by_side, options.authors, cohort.name),
-                *(through_python(calls[x])["Python s"] for x in ("fit", "choose_topics")),
+                *(through_python(calls[x], enough=4)["Python s"] for x in ("fit", "choose_topics")),
             )
             for _ in range(N_ROUNDS)
         ]

@@ -46,18 +46,18 @@ def in_new_process(function: Callable, *arguments: Any) -> Any:
 
 
 def timed(work: Callable[[], Any], enough: float = 2) -> float:
-    """The median seconds of up to seven runs, or as many as fit in `enough` seconds."""
+    """The median seconds of up to 25 runs, or as many as fit in `enough` seconds."""
     times: list[float] = []
-    while len(times) < 7 and sum(times) < enough:
+    while len(times) < 25 and sum(times) < enough:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
     return median(times)
 
 
-def through_python(call: Call) -> dict[str, float]:
+def through_python(call: Call, enough: float = 1) -> dict[str, float]:
     """Seconds once the libraries are loaded, their split by kind of work, and peak gigabytes."""
-    return in_new_process(_through_python, call)
+    return in_new_process(_through_python, call, enough)
 
 
 def through_command_line(call: Call) -> dict[str, float]:
@@ -77,7 +77,7 @@ def through_command_line(call: Call) -> dict[str, float]:
     return {"CLI s": seconds, "CLI GB": kilobytes / 2**20}
 
 
-def _through_python(call: Call) -> dict[str, float]:
+def _through_python(call: Call, enough: float) -> dict[str, float]:
     import pkgutil
     import resource
     from importlib import import_module
@@ -100,7 +100,7 @@ def _through_python(call: Call) -> dict[str, float]:
     parts = _split_by_work(lambda: results.append(action(**arguments)))
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     first = sum(parts.values())
-    seconds = first if first > 5 else timed(lambda: action(**arguments))
+    seconds = first if first > 5 else timed(lambda: action(**arguments), enough)
     if call.folder:
         call.folder.mkdir(exist_ok=True)
         for name, result in results[0]._asdict().items():

@@ -26,6 +26,8 @@ class Predictor:
         self.n_shared, self.subject_width = design.shared.shape[1], design.personal.shape[1]
         self._subject_starts = np.flatnonzero(np.diff(design.subjects, prepend=-1))
         self._subject_sizes = np.bincount(design.subjects)
+        starts = np.append(self._subject_starts, len(self.strata))
+        self._subject_by_stratum = csr_matrix((np.ones(len(self.strata)), self.strata, starts))
 
     def logits(self, weights: np.ndarray) -> np.ndarray:
         logits = (weights[:, : self.n_shared] @ self.shared.T).take(self.strata, axis=1)
@@ -48,12 +50,11 @@ class Predictor:
 
     def cross_products(self, information: np.ndarray) -> np.ndarray:
         """(subjects, a subject's weights, shared weights), summed over weighted samples."""
-        starts = np.append(self._subject_starts, len(self.strata))
-        products = [
-            csr_matrix((information * column, self.strata, starts)) @ self.shared
-            for column in self.personal
-        ]
-        return np.stack(products, axis=1)
+        products = np.empty((len(self._subject_starts), self.subject_width, self.n_shared))
+        for place, column in enumerate(self.personal):
+            self._subject_by_stratum.data = information * column
+            products[:, place] = self._subject_by_stratum @ self.shared
+        return products
 
 
 @dataclass(frozen=True)

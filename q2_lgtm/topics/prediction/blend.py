@@ -7,6 +7,7 @@ from q2_lgtm.topics.prediction.sources import Evidence
 
 N_CELLS = 10_000  # about how many cells are learnt from
 N_STEPS = 5
+N_LONG_STEPS = 3  # after these, the information changes too little to be worth taking again
 PRIOR_PRECISION = 0.5  # of each coefficient. At zero, the sources are simply averaged.
 
 
@@ -50,13 +51,13 @@ def _scoring(sources: np.ndarray, cues: np.ndarray, observed: np.ndarray) -> np.
 
     coefficients = np.zeros((N_SOURCES, N_CUES))
     terms, loss = terms_and_loss(coefficients)
-    slopes = np.empty((coefficients.size, len(observed)), np.float32)
-    for _ in range(N_STEPS):
-        root = np.sqrt(terms.sum(axis=0) + 1e-30)
-        np.multiply((terms / root)[:, None], cues, out=slopes.reshape(N_SOURCES, N_CUES, -1))
-        information = slopes @ slopes.T + PRIOR_PRECISION * np.eye(coefficients.size)
-        score = slopes @ (observed / root - root) - PRIOR_PRECISION * coefficients.ravel()
-        step = np.linalg.solve(information, score).reshape(coefficients.shape)
+    for number in range(N_STEPS):
+        mean = terms.sum(axis=0) + 1e-30
+        if number < N_LONG_STEPS:
+            slopes = ((terms / np.sqrt(mean))[:, None] * cues).reshape(coefficients.size, -1)
+            information = slopes @ slopes.T + PRIOR_PRECISION * np.eye(coefficients.size)
+        score = (terms * (observed / mean - 1)) @ cues.T - PRIOR_PRECISION * coefficients
+        step = np.linalg.solve(information, score.ravel()).reshape(coefficients.shape)
         for length in 0.5 ** np.arange(8):
             new_terms, new_loss = terms_and_loss(coefficients + length * step)
             if new_loss < loss:
