@@ -24,6 +24,7 @@ from q2_lgtm.network.candidates import Candidates, Source
 from q2_lgtm.network.design import Parents, RowSet
 from q2_lgtm.network.panel import Panel
 from q2_lgtm.network.products import weighted_products
+from q2_lgtm.stats.groups import places_within
 
 _HORIZON = 30
 _NEGLIGIBLE = 0.005  # of a response, or of a change in a coefficient
@@ -56,7 +57,7 @@ class Responses:
     @cached_property
     def in_turns(self) -> list["Responses"]:
         """Each feature's first pair, then its second, and so on."""
-        turns = np.arange(len(self.features)) - np.searchsorted(self.features, self.features)
+        turns = places_within(self.features)
         return [self[turns == turn] for turn in np.unique(turns)]
 
 

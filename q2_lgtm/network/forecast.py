@@ -10,7 +10,7 @@ from q2_lgtm.network.tracking import side_by_side
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.network import DynamicBayesianNetwork
 from q2_lgtm.results.network_parts import FittedLayer
-from q2_lgtm.stats.groups import summing
+from q2_lgtm.stats.groups import sorted_quantiles, summing
 from q2_lgtm.study.limits import check_limit
 
 _N_DRAWS = 2000
@@ -110,6 +110,5 @@ def _at_times(system: System, columns: np.ndarray, times: np.ndarray) -> np.ndar
 def _quantiles(draws: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Of each row, which is sorted in place: several times faster than `np.quantile`."""
     draws.sort()
-    positions = shares * (draws.shape[1] - 1)
-    below, above = (draws[:, side(positions).astype(int)] for side in (np.floor, np.ceil))
-    return below + (above - below) * (positions % 1)
+    starts = np.arange(0, draws.size, draws.shape[1])[:, None]
+    return sorted_quantiles(draws.ravel(), starts, draws.shape[1], shares)

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.sparse import csc_matrix, csr_matrix
 
 from q2_lgtm.results.network_parts import LogScale
+from q2_lgtm.stats.groups import sorted_quantiles
 
 _FLOOR_QUANTILE = 0.2
 
@@ -33,10 +34,7 @@ def _quantiles(values: csc_matrix, shares: np.ndarray) -> np.ndarray:
     """Of each column's stored values, which are sorted in place."""
     for column in np.split(values.data, values.indptr[1:-1]):
         column.sort()
-    positions = shares * (np.diff(values.indptr) - 1)
-    starts = values.indptr[:-1]
-    below, above = (values.data[starts + f(positions).astype(int)] for f in (np.floor, np.ceil))
-    return below + (above - below) * (positions % 1)
+    return sorted_quantiles(values.data, values.indptr[:-1], np.diff(values.indptr), shares)
 
 
 def narrowed(scale: LogScale, features: np.ndarray) -> LogScale:

@@ -10,6 +10,7 @@ import numpy as np
 
 from q2_lgtm.network.design import Parents
 from q2_lgtm.network.scores import NOBODY, Scorer, as_table
+from q2_lgtm.stats.groups import places_within
 
 _LEAST_GAIN = 1e-7
 _SWEEP = 0.5  # a sweep takes the moves that gain at least this share of its best
@@ -137,7 +138,7 @@ class _Moves:
             return
         owners, lost = children[is_open.nonzero()[0]], options[is_open]
         losses, swaps = self.graph.gains(owners, lost)
-        turns = np.arange(len(owners)) - np.searchsorted(owners, owners)
+        turns = places_within(owners)
         for turn in range(turns.max() + 1):
             rows, found, instead = owners[turns == turn], swaps[turns == turn], lost[turns == turn]
             if turn:

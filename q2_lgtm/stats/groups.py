@@ -1,4 +1,4 @@
-"""Sums and means over rows that share a label, such as a subject."""
+"""Sums, means and quantiles over rows that share a label, such as a subject."""
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -24,3 +24,17 @@ def means(values: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
 
 def centred(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return values - means(values, labels, labels.max(initial=0) + 1)[labels]
+
+
+def places_within(labels: np.ndarray) -> np.ndarray:
+    """Each row's place among those with its label, from 0. The labels are ascending."""
+    return np.arange(len(labels)) - np.searchsorted(labels, labels)
+
+
+def sorted_quantiles(
+    values: np.ndarray, starts: np.ndarray, sizes: np.ndarray | int, shares: np.ndarray
+) -> np.ndarray:
+    """Of ascending runs of `values`, interpolated as by `np.quantile`. The rest broadcast."""
+    positions = shares * (sizes - 1)
+    below, above = (values[starts + side(positions).astype(int)] for side in (np.floor, np.ceil))
+    return below + (above - below) * (positions % 1)

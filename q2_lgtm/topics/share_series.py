@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from q2_lgtm.stats.groups import sum_by
+from q2_lgtm.stats.groups import places_within, sum_by
 from q2_lgtm.stats.randomisation import NullFit
 from q2_lgtm.stats.whitening import WorkingCovariance
 from q2_lgtm.study import Visits
@@ -47,7 +47,7 @@ class ShareSeries:
     @cached_property
     def positions(self) -> np.ndarray:
         """Each sample's place in its subject's series."""
-        return np.arange(len(self.subjects)) - np.searchsorted(self.subjects, self.subjects)
+        return places_within(self.subjects)
 
     def trend(self, degree: int) -> np.ndarray:
         return time_curves(self.times, degree)
