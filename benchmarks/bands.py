@@ -17,10 +17,10 @@ from benchmarks.made_up import per_subject, wandering, with_columns
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
 from q2_lgtm.study import Columns, Study
 from q2_lgtm.study.simulate import Simulation, SimulationSettings, expected_logits, simulate_study
-from q2_lgtm.topics.contrasts import contrast_levels
-from q2_lgtm.topics.curves import latent_curves
+from q2_lgtm.topics.effects.contrasts import contrast_levels
+from q2_lgtm.topics.effects.curves import latent_curves
+from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.fitting import fit_topics
-from q2_lgtm.topics.shares import infer_shares
 
 COLUMNS = Columns("time", "subject", ("group", "exposure", "bmi"))
 LEVELS = {"group": {"control": 0.5, "treated": 0.5}, "exposure": {"no": 0.7, "yes": 0.3}}

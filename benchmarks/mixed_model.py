@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from q2_lgtm.stats.whitening import WorkingCovariance
+from q2_lgtm.evidence.terms import time_curves
+from q2_lgtm.evidence.working_covariance import WorkingCovariance
 from q2_lgtm.study import Study
-from q2_lgtm.topics.terms import time_curves
 
 _VARIANCE_RATIOS = np.r_[0, np.geomspace(0.01, 100, 60)]
 _LEAST_PREVALENCE = 0.1

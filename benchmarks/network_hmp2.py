@@ -12,11 +12,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks.cohorts import COHORTS
-from q2_lgtm.network.evaluation import score_fold
+from q2_lgtm.network.evaluation.cross_validation import score_fold
 from q2_lgtm.network.fitting import fit_network
-from q2_lgtm.network.layers import read_layers, with_group
-from q2_lgtm.network.selection import screen
-from q2_lgtm.results.network_parts import NetworkSettings
+from q2_lgtm.network.preparation.feature_selection import screen
+from q2_lgtm.network.preparation.layers import read_layers, with_group
+from q2_lgtm.results.network.parts import NetworkSettings
 from q2_lgtm.results.scores import ModelScores
 
 N_FOLDS = 5

@@ -23,15 +23,16 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.network_checks import COLUMNS
-from q2_lgtm.network.design import Design
 from q2_lgtm.network.fitting import fit_network
-from q2_lgtm.network.layers import read_layers
-from q2_lgtm.network.panel import prepare
-from q2_lgtm.network.rules import DEFAULT_RULES
-from q2_lgtm.network.scores import GaussianScore, Scorer, as_table
-from q2_lgtm.network.search import Problem, search
+from q2_lgtm.network.gaussian_score import GaussianScore
+from q2_lgtm.network.preparation.edge_rules import DEFAULT_RULES
+from q2_lgtm.network.preparation.layers import read_layers
+from q2_lgtm.network.preparation.panel import prepare
+from q2_lgtm.network.regression.design import Design
+from q2_lgtm.network.search.algorithms import Problem, search
+from q2_lgtm.network.search.family_scores import Scorer, as_table
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
-from q2_lgtm.results.network_parts import LAYERS, NetworkSettings
+from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 
 # Prints the seconds of the search, and the score of the later slice's families.
 _BNLEARN = """

@@ -20,12 +20,13 @@ from benchmarks.made_up import (
     with_columns,
     with_taxon_noise,
 )
+from q2_lgtm.evidence.covariate_tests import CovariateTests
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study import Columns, Study, Visits
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
-from q2_lgtm.topics.shares import infer_shares
-from q2_lgtm.topics.significance import CovariateTests
-from q2_lgtm.topics.training import train_topics
+from q2_lgtm.topics.effects.topic_tests import log_shares
+from q2_lgtm.topics.factorisation.shares import infer_shares
+from q2_lgtm.topics.factorisation.training import train_topics
 
 SUBJECTS = (10, 30, 100)
 _REAL = {"hmp2": ("diagnosis", "dysbiosis"), "diabimmune": ("country", "breastfeeding")}
@@ -65,12 +66,17 @@ def _tests(source: str, n_subjects: int, trial: int) -> Iterator[tuple[str, Cova
         visits = study.visits
     if source == "refitted":
         visits = with_columns(visits, **{kind: KINDS[kind](visits, rng) for kind in _REFITTED})
-        tests = CovariateTests(fitted_shares(replace(study, visits=visits)), visits, trial)
+        tests = CovariateTests(
+            log_shares(fitted_shares(replace(study, visits=visits))), visits, trial
+        )
         yield from ((kind, tests) for kind in _REFITTED)
         return
     columns = {kind: make(visits, rng) for kind, make in (KINDS | CONFOUNDED).items()}
     for kind, values in (columns | in_carriers(visits, shares, rng)).items():
-        yield kind, CovariateTests(shares, with_columns(visits, **{kind: values}), trial)
+        yield (
+            kind,
+            CovariateTests(log_shares(shares), with_columns(visits, **{kind: values}), trial),
+        )
 
 
 def main() -> None:

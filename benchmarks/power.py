@@ -16,14 +16,15 @@ import pandas as pd
 from benchmarks.cohorts import COHORTS
 from benchmarks.made_up import KINDS, rescaled, some_subjects, with_columns, with_taxon_noise
 from benchmarks.mixed_model import taxon_q_values
+from q2_lgtm.evidence.covariate_tests import CovariateTests
 from q2_lgtm.reports.charts import THEME
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
 from q2_lgtm.study import Columns, Study
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
+from q2_lgtm.topics.effects.topic_tests import log_shares
+from q2_lgtm.topics.factorisation.shares import infer_shares
+from q2_lgtm.topics.factorisation.training import train_topics
 from q2_lgtm.topics.fitting import fit_topics
-from q2_lgtm.topics.shares import infer_shares
-from q2_lgtm.topics.significance import CovariateTests
-from q2_lgtm.topics.training import train_topics
 
 SUBJECTS, EFFECTS, N_TOPICS = (10, 30, 100), (0.0, 0.5, 1.0, 2.0), 6
 
@@ -62,7 +63,7 @@ SOURCES: dict[str, Callable[[int, float, int], Study]] = {
 
 def findings(study: Study, seed: int) -> dict[str, bool]:
     loadings = train_topics(study, TopicSettings(n_topics=N_TOPICS)).loadings
-    tests = CovariateTests(infer_shares(study.profiles, loadings), study.visits, seed)
+    tests = CovariateTests(log_shares(infer_shares(study.profiles, loadings)), study.visits, seed)
     return {
         "topics": tests.outcome("group").p_values[0] <= 0.05,
         "each taxon": taxon_q_values(study, "group").min() <= 0.05,

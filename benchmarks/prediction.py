@@ -11,12 +11,12 @@ import pandas as pd
 
 from benchmarks.cohorts import BENCHMARK_COHORTS, Cohort
 from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.topics.evaluation.fold_scores import as_new_visits
+from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.fitting import fit_topics
 from q2_lgtm.topics.prediction.calibration import covered
-from q2_lgtm.topics.prediction.evaluation import as_new_visits
 from q2_lgtm.topics.prediction.predictions import predict
 from q2_lgtm.topics.prediction.tables import most_abundant
-from q2_lgtm.topics.shares import infer_shares
 
 LEVEL = 0.9
 

@@ -18,10 +18,10 @@ from benchmarks.cohorts import COHORTS
 from q2_lgtm.reports.topics.summary import write_summary
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study.simulate import COLUMNS, SimulationSettings, simulate_study
-from q2_lgtm.topics.contrasts import contrast_levels
-from q2_lgtm.topics.curves import latent_curves
+from q2_lgtm.topics.effects.contrasts import contrast_levels
+from q2_lgtm.topics.effects.curves import latent_curves
+from q2_lgtm.topics.effects.sobol import covariate_effects
 from q2_lgtm.topics.fitting import fit_topics
-from q2_lgtm.topics.importance import covariate_effects
 
 
 def simulated(**sizes):

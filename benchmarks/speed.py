@@ -19,8 +19,8 @@ import q2_lgtm
 from benchmarks import workloads
 from benchmarks.cohorts import BENCHMARK_COHORTS, COHORTS, DATA
 from benchmarks.timing import Call, in_new_process, through_command_line, through_python, timed
-from q2_lgtm.results.selection import SelectionSettings
 from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.results.topics.selection import SelectionSettings
 
 Row = dict[str, object]
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from benchmarks.cohorts import COHORTS
 from benchmarks.made_up import with_taxon_noise
-from q2_lgtm.results.selection import SelectionSettings, TopicSelection
 from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.results.topics.selection import SelectionSettings, TopicSelection
 from q2_lgtm.study import Study
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.selection.rules import select

@@ -11,12 +11,12 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.cohorts import COHORTS, Cohort
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
-from q2_lgtm.stats.metrics import greatest_topic_distance, least_js_divergence, mixture_nll
 from q2_lgtm.study import Study, Visits, read_new_visits, read_study
+from q2_lgtm.topics.effects.sobol import sobol_indices
+from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.fitting import fit_topics
-from q2_lgtm.topics.importance import sobol_indices
 from q2_lgtm.topics.prediction.predictions import predict
-from q2_lgtm.topics.shares import infer_shares
+from q2_lgtm.validation.metrics import greatest_topic_distance, least_js_divergence, mixture_nll
 
 N_SEEDS = 5
 PLANTED_FRACTION = 0.22

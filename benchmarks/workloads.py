@@ -12,7 +12,7 @@ import qiime2
 from benchmarks.cohorts import Cohort
 from benchmarks.timing import Call
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
-from q2_lgtm.results.network_parts import LAYERS
+from q2_lgtm.results.network.parts import LAYERS
 from q2_lgtm.study import Columns
 from q2_lgtm.study.simulate import COLUMNS, SimulationSettings, simulate_study
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.network.consensus import consensus_curve
-from q2_lgtm.network.edges import edge_tables, is_all_closure
-from q2_lgtm.network.layers import LayeredStudy
-from q2_lgtm.network.panel import Panel, prepare
-from q2_lgtm.network.parameters import fit_parameters
-from q2_lgtm.network.structure import Edge, Structure
-from q2_lgtm.results.network import DynamicBayesianNetwork
-from q2_lgtm.results.network_parts import PHENOTYPE, NetworkSettings
+from q2_lgtm.network.edges.edge_table import edge_tables, is_all_closure
+from q2_lgtm.network.evaluation.consensus import consensus_curve
+from q2_lgtm.network.inference.parameters import fit_parameters
+from q2_lgtm.network.preparation.layers import LayeredStudy
+from q2_lgtm.network.preparation.panel import Panel, prepare
+from q2_lgtm.network.search.structure import Edge, Structure
+from q2_lgtm.results.network.model import DynamicBayesianNetwork
+from q2_lgtm.results.network.parts import PHENOTYPE, NetworkSettings
 from q2_lgtm.study.errors import counted, examples
 
 _TOO_FEW_SUBJECTS = 10

@@ -6,9 +6,9 @@ import biom
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.network.layers import COMPOSITIONAL
-from q2_lgtm.network.rules import DEFAULT_RULES
-from q2_lgtm.results.network_parts import LAYERS
+from q2_lgtm.network.preparation.edge_rules import DEFAULT_RULES
+from q2_lgtm.network.preparation.layers import COMPOSITIONAL
+from q2_lgtm.results.network.parts import LAYERS
 
 _BURN_IN = 30
 

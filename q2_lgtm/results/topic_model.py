@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.results.additive_gp import AdditiveGP, Kernel, Mixing
-from q2_lgtm.results.personal import PersonalLayer
 from q2_lgtm.results.result import Result, require, require_columns
+from q2_lgtm.results.topics.additive_gp import AdditiveGP, Kernel, Mixing
+from q2_lgtm.results.topics.personal import PersonalLayer
 from q2_lgtm.study import Study
 
 LOSS_TERMS = ("reconstruction", "alignment", "prior")

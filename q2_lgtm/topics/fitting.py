@@ -7,11 +7,11 @@ import numpy as np
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings, topic_ids
 from q2_lgtm.study import Study
 from q2_lgtm.study.errors import examples
+from q2_lgtm.topics.factorisation.shares import infer_shares
+from q2_lgtm.topics.factorisation.training import train_topics
+from q2_lgtm.topics.gp.fitting import fit_additive_gp
 from q2_lgtm.topics.prediction.cross_fitting import rehearsal_shares
 from q2_lgtm.topics.prediction.learning import learn_personal_layer
-from q2_lgtm.topics.shares import infer_shares
-from q2_lgtm.topics.smoothing import fit_additive_gp
-from q2_lgtm.topics.training import train_topics
 
 _IDLE_MEAN, _IDLE_MOST = 0.005, 0.1
 

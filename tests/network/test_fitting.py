@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from scipy.sparse import csr_matrix
 
-from q2_lgtm.network import logs
 from q2_lgtm.network.fitting import pool_bootstraps, with_bootstraps
-from q2_lgtm.network.rules import DEFAULT_RULES
+from q2_lgtm.network.preparation import logs
+from q2_lgtm.network.preparation.edge_rules import DEFAULT_RULES
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.results.result import FormatError
 from q2_lgtm.study import InputError

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 import qiime2
 
-from q2_lgtm.results.selection import TopicSelection
+from q2_lgtm.results.topics.selection import TopicSelection
 from q2_lgtm.study import InputError
 
 

@@ -12,7 +12,7 @@ from qiime2 import Artifact, Cache, Metadata
 from qiime2.sdk import parallel_config
 
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
-from q2_lgtm.topics.prediction import evaluation
+from q2_lgtm.topics.evaluation import fold_scores
 
 PAGE = (Path(__file__).parents[2] / "docs" / "clusters.md").read_text("utf-8")
 LOCAL, SLURM = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
@@ -47,14 +47,14 @@ def test_an_interrupted_run_resumes_in_parallel_with_the_serial_scores(
         metadata = Metadata.load(str(tmp_path / "metadata.tsv"))
         return lgtm.evaluate(table, metadata, "time", "subject", n_folds=4, tasks=["forecast"])
 
-    serial, score_fold = evaluate().scores, evaluation.score_fold
+    serial, score_fold = evaluate().scores, fold_scores.score_fold
 
     def failing_at_the_third(study, settings, task, fold, n_folds):
         if fold == 3:
             raise KeyboardInterrupt
         return score_fold(study, settings, task, fold, n_folds)
 
-    monkeypatch.setattr(evaluation, "score_fold", failing_at_the_third)
+    monkeypatch.setattr(fold_scores, "score_fold", failing_at_the_third)
     cache = Cache(tmp_path / "cache")
     pool = cache.create_pool("evaluation")
     with cache, pool, pytest.raises(KeyboardInterrupt):

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.results.network import DynamicBayesianNetwork
-from q2_lgtm.results.network_parts import LAYERS, NetworkSettings
+from q2_lgtm.results.network.model import DynamicBayesianNetwork
+from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 from q2_lgtm.study import Columns, Visits
 
 N_SUBJECTS, N_VISITS = 12, 5

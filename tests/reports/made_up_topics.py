@@ -8,11 +8,12 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from q2_lgtm.reports.topics.summary import write_summary
-from q2_lgtm.results.additive_gp import AdditiveGP
-from q2_lgtm.results.findings import ALL, CovariateEffects, LatentCurves, TopicContrasts
+from q2_lgtm.results.conventions import ALL
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings, Training, topic_ids
+from q2_lgtm.results.topics.additive_gp import AdditiveGP
+from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves, TopicContrasts
 from q2_lgtm.study import Columns, Study, Visits
-from q2_lgtm.topics.components import build_components
+from q2_lgtm.topics.gp.components import build_components
 
 TIMES = np.linspace(0, 12, 13)
 

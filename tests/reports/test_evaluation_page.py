@@ -7,9 +7,9 @@ from q2_lgtm.reports.topics.evaluation import write_evaluation
 from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
-from q2_lgtm.topics.prediction.comparisons import with_comparisons
-from q2_lgtm.topics.prediction.evaluation import score_fold
-from q2_lgtm.topics.prediction.topic_quality import score_stability
+from q2_lgtm.topics.evaluation.fold_scores import score_fold
+from q2_lgtm.topics.evaluation.topic_quality import score_stability
+from q2_lgtm.validation.paired_comparison import with_comparisons
 from tests.browser import HOSTILE, svg_texts
 
 SETTINGS = TopicSettings(n_topics=4)

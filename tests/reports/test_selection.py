@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from q2_lgtm.reports.topics.selection import write_selection
-from q2_lgtm.results.selection import TopicTrials
 from q2_lgtm.results.topic_model import topic_ids
+from q2_lgtm.results.topics.selection import TopicTrials
 from q2_lgtm.topics.selection.rules import select
 from tests.browser import HOSTILE, svg_texts
 

@@ -6,7 +6,7 @@ import pytest
 
 from q2_lgtm.reports.topics.contrasts import write_contrasts
 from q2_lgtm.reports.topics.panels import with_segments
-from q2_lgtm.results.findings import CovariateEffects
+from q2_lgtm.results.topics.findings import CovariateEffects
 from tests.browser import HOSTILE, svg_texts
 from tests.reports.made_up_topics import topic_findings
 

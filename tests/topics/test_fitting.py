@@ -6,17 +6,17 @@ import pytest
 import torch
 
 from q2_lgtm.results.topic_model import TopicSettings
-from q2_lgtm.stats.metrics import (
+from q2_lgtm.study import Columns, InputError, read_new_visits, read_study
+from q2_lgtm.study.simulate import COLUMNS, SimulationSettings, simulate_study
+from q2_lgtm.topics.factorisation.shares import infer_shares
+from q2_lgtm.topics.fitting import fit_topics
+from q2_lgtm.topics.gp.mixing import expected_shares
+from q2_lgtm.validation.metrics import (
     greatest_topic_distance,
     js_distances,
     least_js_divergence,
     mixture_nll,
 )
-from q2_lgtm.study import Columns, InputError, read_new_visits, read_study
-from q2_lgtm.study.simulate import COLUMNS, SimulationSettings, simulate_study
-from q2_lgtm.topics.fitting import fit_topics
-from q2_lgtm.topics.gp import expected_shares
-from q2_lgtm.topics.shares import infer_shares
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ import biom
 
 from q2_lgtm.plugin.selection.pipelines import select_topics
 from q2_lgtm.plugin.topics.methods import checked_study
-from q2_lgtm.results.findings import CovariateEffects
-from q2_lgtm.results.selection import TopicSelection
 from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.results.topics.findings import CovariateEffects
+from q2_lgtm.results.topics.selection import TopicSelection
 
 
 def analyze(
@@ -58,7 +58,7 @@ def analyze(
 
 def _check_reference_levels(reference_levels, arguments):
     """A mistyped level should stop the analysis before training, not after."""
-    from q2_lgtm.topics.comparisons import reference_codes
+    from q2_lgtm.topics.effects.comparisons import reference_codes
 
     study = checked_study(arguments | {"table": arguments["table"].view(biom.Table)})
     reference_codes(study.visits, reference_levels)

@@ -6,7 +6,7 @@ from typing import Any
 import qiime2
 
 from q2_lgtm.plugin.topics.examples import run
-from q2_lgtm.results.network_parts import LAYERS
+from q2_lgtm.results.network.parts import LAYERS
 
 _NETWORK = {"network": "DynamicBayesianNetwork"}
 _SCORES = {"scores": "ModelScores"}

@@ -9,13 +9,13 @@ import qiime2
 from q2_lgtm.plugin.parameters import settings_from, study_columns
 from q2_lgtm.plugin.runtime import announce, threads
 from q2_lgtm.results.intervals import PredictionIntervals
-from q2_lgtm.results.network import DynamicBayesianNetwork
-from q2_lgtm.results.network_findings import FeatureRankings, NetworkComparison, NetworkPosterior
-from q2_lgtm.results.network_parts import LAYERS, NetworkSettings
+from q2_lgtm.results.network.findings import FeatureRankings, NetworkComparison, NetworkPosterior
+from q2_lgtm.results.network.model import DynamicBayesianNetwork
+from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 from q2_lgtm.results.scores import ModelScores
 
 if TYPE_CHECKING:
-    from q2_lgtm.network.layers import LayeredStudy
+    from q2_lgtm.network.preparation.layers import LayeredStudy
 
 
 def fit_network(
@@ -49,7 +49,7 @@ def fit_network(
 ) -> DynamicBayesianNetwork:
     arguments = locals().copy()
     from q2_lgtm.network import fitting
-    from q2_lgtm.network.layers import read_layers, with_group
+    from q2_lgtm.network.preparation.layers import read_layers, with_group
 
     rules = None if edge_rules is None else tuple(edge_rules)
     settings = replace(settings_from(NetworkSettings, arguments), edge_rules=rules)
@@ -73,8 +73,8 @@ def forecast_network(
     n_threads: int = 1,
 ) -> PredictionIntervals:
     tables = _tables(locals())
-    from q2_lgtm.network.forecast import forecast
-    from q2_lgtm.network.layers import read_new_layers
+    from q2_lgtm.network.inference.forecast import forecast
+    from q2_lgtm.network.preparation.layers import read_new_layers
 
     study = read_new_layers(tables, metadata.to_dataframe(), network)
     announce(study.notes)
@@ -92,8 +92,8 @@ def infer_network(
     n_threads: int = 1,
 ) -> NetworkPosterior:
     tables = _tables(locals())
-    from q2_lgtm.network.layers import read_new_layers
-    from q2_lgtm.network.posterior import infer
+    from q2_lgtm.network.inference.posterior import infer
+    from q2_lgtm.network.preparation.layers import read_new_layers
 
     study = read_new_layers(tables, metadata.to_dataframe(), network)
     announce(study.notes)
@@ -114,7 +114,7 @@ def _rank_features(
     n_threads: int,
 ) -> tuple[FeatureRankings, ModelScores]:
     settings = settings_from(NetworkSettings, locals())
-    from q2_lgtm.network.ranking import compare_rankings, rank, read_labelled
+    from q2_lgtm.outcomes.feature_ranking import compare_rankings, rank, read_labelled
 
     data = read_labelled(
         table, metadata.to_dataframe(), individual_id_column, phenotype_column, compositional
@@ -162,7 +162,7 @@ def _score_network_fold(
     n_threads: int = 1,
 ) -> ModelScores:
     study = _fitted_study(locals())
-    from q2_lgtm.network.evaluation import score_fold
+    from q2_lgtm.network.evaluation.cross_validation import score_fold
 
     with threads(n_threads):
         scores = score_fold(
@@ -186,7 +186,7 @@ def _compare_groups(
     n_threads: int = 1,
 ) -> NetworkComparison:
     study = _fitted_study(locals())
-    from q2_lgtm.network.comparison import compare
+    from q2_lgtm.network.edges.group_comparison import compare
 
     with threads(n_threads):
         comparison = compare(
@@ -201,7 +201,7 @@ def _tables(arguments: dict[str, Any]) -> dict[str, biom.Table]:
 
 
 def _fitted_study(arguments: dict[str, Any]) -> "LayeredStudy":
-    from q2_lgtm.network.layers import read_layers, with_group
+    from q2_lgtm.network.preparation.layers import read_layers, with_group
 
     columns = with_group(arguments["network"].visits.columns, arguments.get("group_column"))
     return read_layers(_tables(arguments), arguments["metadata"].to_dataframe(), columns)

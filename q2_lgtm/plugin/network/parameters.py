@@ -8,7 +8,7 @@ from q2_lgtm.plugin.network.types import DynamicBayesianNetwork, FeatureRanking,
 from q2_lgtm.plugin.parameters import RUN, STUDY, Described
 from q2_lgtm.plugin.scores import ModelScores
 from q2_lgtm.plugin.topics.parameters import INPUTS as TOPIC_INPUTS
-from q2_lgtm.results.network_findings import RANKING_METHODS
+from q2_lgtm.results.network.findings import RANKING_METHODS
 
 _TABLE = FeatureTable[Frequency | RelativeFrequency]
 _POSITIVE = Float % Range(0, None, inclusive_start=False)

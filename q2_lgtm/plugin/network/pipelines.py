@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from q2_lgtm.results.network_parts import LAYERS, NetworkSettings
+from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 
 N_FOLDS = 5
 _NOT_OF_THE_FIT = ("ctx", "taxonomy", "group_column", "n_folds", "n_partitions")

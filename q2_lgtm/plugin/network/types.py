@@ -5,7 +5,7 @@ from q2_types.feature_data import FeatureData
 from qiime2.plugin import Plugin, SemanticType
 
 from q2_lgtm.plugin.formats import ResultDirFmt, register_result, register_view
-from q2_lgtm.results import network, network_findings
+from q2_lgtm.results.network import findings, model
 
 DynamicBayesianNetwork = SemanticType("DynamicBayesianNetwork")
 NetworkPosterior = SemanticType("NetworkPosterior")
@@ -14,19 +14,19 @@ FeatureRanking = SemanticType("FeatureRanking", variant_of=FeatureData.field["ty
 
 
 class DynamicBayesianNetworkDirFmt(ResultDirFmt):
-    holds = network.DynamicBayesianNetwork
+    holds = model.DynamicBayesianNetwork
 
 
 class NetworkPosteriorDirFmt(ResultDirFmt):
-    holds = network_findings.NetworkPosterior
+    holds = findings.NetworkPosterior
 
 
 class NetworkComparisonDirFmt(ResultDirFmt):
-    holds = network_findings.NetworkComparison
+    holds = findings.NetworkComparison
 
 
 class FeatureRankingDirFmt(ResultDirFmt):
-    holds = network_findings.FeatureRankings
+    holds = findings.FeatureRankings
 
 
 def register(plugin: Plugin) -> None:

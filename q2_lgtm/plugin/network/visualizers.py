@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from q2_lgtm.results.network import DynamicBayesianNetwork
-from q2_lgtm.results.network_findings import FeatureRankings, NetworkComparison
+from q2_lgtm.results.network.findings import FeatureRankings, NetworkComparison
+from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study import InputError
 

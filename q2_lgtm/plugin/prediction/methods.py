@@ -94,7 +94,8 @@ def _score_fold(
 ) -> ModelScores:
     study = read_study(table, metadata.to_dataframe(), study_columns(locals()))
     settings = settings_from(TopicSettings, locals())
-    from q2_lgtm.topics.prediction import evaluation, tasks, topic_quality
+    from q2_lgtm.topics.evaluation import fold_scores, topic_quality
+    from q2_lgtm.validation import tasks
 
     methods = ["lgtm", *sorted(set(compare_with or ()))]
     with threads(n_threads):
@@ -102,11 +103,11 @@ def _score_fold(
             return topic_quality.score_stability(study, settings, methods)
         if task == tasks.RECONSTRUCTION:
             return topic_quality.score_reconstruction(study, settings, fold, n_folds, methods)
-        return evaluation.score_fold(study, settings, task, fold, n_folds)
+        return fold_scores.score_fold(study, settings, task, fold, n_folds)
 
 
 def _join_folds(folds: ModelScores, notes: list[str] | None = None) -> ModelScores:
-    from q2_lgtm.topics.prediction.comparisons import with_comparisons
+    from q2_lgtm.validation.paired_comparison import with_comparisons
 
     scores = ModelScores.joined(folds)  # type: ignore[arg-type]  # a List input is annotated so
     return with_comparisons(replace(scores, notes=(*scores.notes, *(notes or ()))))

@@ -36,7 +36,7 @@ def evaluate(
     allow_mixed_samples=False,
 ):
     shared = {k: v for k, v in locals().items() if k not in ("ctx", "taxonomy", "tasks")}
-    from q2_lgtm.topics.prediction.tasks import plan_notes, planned_folds
+    from q2_lgtm.validation.tasks import plan_notes, planned_folds
 
     study = checked_study(shared | {"table": table.view(biom.Table)})
     wanted = [task for task in TASKS if task in (tasks or TASKS)]

@@ -8,8 +8,8 @@ import qiime2
 from q2_lgtm.plugin.parameters import settings_from
 from q2_lgtm.plugin.runtime import announce, threads
 from q2_lgtm.plugin.topics.methods import checked_study
-from q2_lgtm.results.selection import SelectionSettings, TopicSelection, TopicTrials
 from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.results.topics.selection import SelectionSettings, TopicSelection, TopicTrials
 
 
 def _try_topic_counts(

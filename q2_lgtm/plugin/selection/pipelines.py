@@ -4,8 +4,8 @@ from inspect import signature
 
 from q2_lgtm.plugin.parameters import settings_from
 from q2_lgtm.plugin.selection import methods
-from q2_lgtm.results.selection import SelectionSettings
 from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.results.topics.selection import SelectionSettings
 
 
 def choose_topics(

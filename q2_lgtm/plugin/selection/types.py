@@ -3,7 +3,7 @@
 from qiime2.plugin import Plugin, SemanticType
 
 from q2_lgtm.plugin.formats import ResultDirFmt, register_result
-from q2_lgtm.results import selection
+from q2_lgtm.results.topics import selection
 
 TopicTrials = SemanticType("TopicTrials")
 

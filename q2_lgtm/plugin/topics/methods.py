@@ -9,8 +9,8 @@ import qiime2
 
 from q2_lgtm.plugin.parameters import settings_from, study_columns
 from q2_lgtm.plugin.runtime import announce, threads
-from q2_lgtm.results.findings import CovariateEffects, TopicContrasts
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
+from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
 from q2_lgtm.study import Study, read_new_profiles, read_study
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 
@@ -47,7 +47,7 @@ def fit(
 
 def transform(model: TopicModel, table: biom.Table, n_threads: int = 1) -> biom.Table:
     profiles = read_new_profiles(table, model.study.feature_ids)
-    from q2_lgtm.topics.shares import infer_shares
+    from q2_lgtm.topics.factorisation.shares import infer_shares
 
     with threads(n_threads):
         shares = infer_shares(profiles.values, model.loadings)
@@ -58,7 +58,7 @@ def transform(model: TopicModel, table: biom.Table, n_threads: int = 1) -> biom.
 def score_covariates(
     model: TopicModel, random_seed: int = 0, n_threads: int = 1
 ) -> CovariateEffects:
-    from q2_lgtm.topics.importance import covariate_effects
+    from q2_lgtm.topics.effects.sobol import covariate_effects
 
     with threads(n_threads):
         return covariate_effects(model, random_seed)
@@ -71,7 +71,7 @@ def _contrast(
     random_seed: int = 0,
     n_threads: int = 1,
 ) -> TopicContrasts:
-    from q2_lgtm.topics.contrasts import contrast_levels
+    from q2_lgtm.topics.effects.contrasts import contrast_levels
 
     with threads(n_threads):
         contrasts = contrast_levels(model, covariates, reference_levels or (), random_seed)
@@ -101,7 +101,7 @@ def simulate(
 
 def checked_study(arguments: dict[str, Any]) -> Study:
     """The study of an action's arguments, with notes on what its design can't separate."""
-    from q2_lgtm.topics.design_checks import check_design
+    from q2_lgtm.evidence.design_checks import check_design
 
     metadata = arguments["metadata"].to_dataframe()
     study = read_study(arguments["table"], metadata, study_columns(arguments))

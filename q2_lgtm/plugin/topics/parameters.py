@@ -8,7 +8,7 @@ from qiime2.plugin import Bool, Choices, Float, Int, List, Range, Str
 
 from q2_lgtm.plugin.parameters import RUN, STUDY, Described
 from q2_lgtm.plugin.topics.types import CovariateEffects, TopicContrasts, TopicModel, TopicSelection
-from q2_lgtm.results.additive_gp import Kernel, Mixing
+from q2_lgtm.results.topics.additive_gp import Kernel, Mixing
 
 MAX_TOPICS = 50
 

@@ -5,7 +5,8 @@ from q2_types.feature_data import FeatureData
 from qiime2.plugin import Plugin, SemanticType
 
 from q2_lgtm.plugin.formats import ResultDirFmt, register_result, register_view
-from q2_lgtm.results import findings, selection, topic_model
+from q2_lgtm.results import topic_model
+from q2_lgtm.results.topics import findings, selection
 
 TopicModel = SemanticType("TopicModel")
 TopicLoading = SemanticType("TopicLoading", variant_of=FeatureData.field["type"])

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from q2_lgtm.plugin.runtime import threads
-from q2_lgtm.results.findings import CovariateEffects, TopicContrasts
-from q2_lgtm.results.selection import TopicSelection
 from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
+from q2_lgtm.results.topics.selection import TopicSelection
 from q2_lgtm.study import InputError
 
 
@@ -25,8 +25,8 @@ def summarize(
         if found and found.model_fingerprint != model.fingerprint:
             raise InputError(f"These {name} are of another model. Compute them from this one.")
     from q2_lgtm.reports.topics.summary import write_summary
-    from q2_lgtm.topics.curves import latent_curves
-    from q2_lgtm.topics.importance import covariate_effects
+    from q2_lgtm.topics.effects.curves import latent_curves
+    from q2_lgtm.topics.effects.sobol import covariate_effects
 
     with threads(n_threads):
         effects = effects or covariate_effects(model, random_seed)

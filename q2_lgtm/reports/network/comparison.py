@@ -11,8 +11,8 @@ from q2_lgtm.reports.network.findings import ASSOCIATIONS
 from q2_lgtm.reports.page import Choice, Figure, Findings, Notes, Section, Table, rich, write_page
 from q2_lgtm.reports.taxa import feature_names
 from q2_lgtm.reports.wording import chance, listed, percent
-from q2_lgtm.results.network import LAGGED, SAME_SLICE, SELF, YES
-from q2_lgtm.results.network_findings import NetworkComparison
+from q2_lgtm.results.network.findings import NetworkComparison
+from q2_lgtm.results.network.model import LAGGED, SAME_SLICE, SELF, YES
 from q2_lgtm.study.errors import counted
 
 _N_DRAWN = 25

@@ -9,8 +9,8 @@ import pandas as pd
 
 from q2_lgtm.reports.charts import BLUE, INK, RED
 from q2_lgtm.reports.taxa import feature_names
-from q2_lgtm.results.network import SELF, YES, DynamicBayesianNetwork
-from q2_lgtm.results.network_parts import COVARIATES, LAYERS, PHENOTYPE
+from q2_lgtm.results.network.model import SELF, YES, DynamicBayesianNetwork
+from q2_lgtm.results.network.parts import COVARIATES, LAYERS, PHENOTYPE
 
 # Shapes have Cytoscape's names.
 LAYER_STYLES = {

@@ -5,7 +5,7 @@ import numpy as np
 
 from q2_lgtm.reports.network.drawing import LAYER_STYLES, SIGN_COLOURS
 from q2_lgtm.reports.page import TEMPLATES, Download
-from q2_lgtm.results.network import YES, DynamicBayesianNetwork
+from q2_lgtm.results.network.model import YES, DynamicBayesianNetwork
 
 
 def downloads(network: DynamicBayesianNetwork, labels: np.ndarray) -> list[Download]:

@@ -7,7 +7,8 @@ from q2_lgtm import __version__
 from q2_lgtm.reports.page import rich
 from q2_lgtm.reports.references import cite
 from q2_lgtm.reports.wording import listed, number, percent
-from q2_lgtm.results.network import (
+from q2_lgtm.results.network.findings import RANKING_METHODS
+from q2_lgtm.results.network.model import (
     LAGGED,
     SAME_SLICE,
     SELF,
@@ -15,8 +16,7 @@ from q2_lgtm.results.network import (
     YES,
     DynamicBayesianNetwork,
 )
-from q2_lgtm.results.network_findings import RANKING_METHODS
-from q2_lgtm.results.network_parts import ENOUGH_CLUSTERS, LAYERS, PHENOTYPE, NetworkSettings
+from q2_lgtm.results.network.parts import ENOUGH_CLUSTERS, LAYERS, PHENOTYPE, NetworkSettings
 from q2_lgtm.study.errors import counted
 
 FEW = 5  # credible edges, up to which the smallest detectable effect is stated

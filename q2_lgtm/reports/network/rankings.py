@@ -9,7 +9,7 @@ from q2_lgtm.reports.network.scores import all_scores, phenotype_blocks
 from q2_lgtm.reports.page import Figure, Findings, Notes, Section, Table, rich, write_page
 from q2_lgtm.reports.taxa import feature_names
 from q2_lgtm.reports.wording import listed, percent
-from q2_lgtm.results.network_findings import BAYES_FACTOR_CUTS, RANKING_METHODS, FeatureRankings
+from q2_lgtm.results.network.findings import BAYES_FACTOR_CUTS, RANKING_METHODS, FeatureRankings
 from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study.errors import counted
 

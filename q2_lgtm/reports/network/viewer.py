@@ -14,8 +14,8 @@ from q2_lgtm.reports.network.findings import ASSOCIATIONS, POOLED, findings, met
 from q2_lgtm.reports.page import Block, Figure, Findings, Notes, Section, Table, Widget, write_page
 from q2_lgtm.reports.references import methods_section
 from q2_lgtm.reports.wording import chance, percent
-from q2_lgtm.results.network import SELF, YES, DynamicBayesianNetwork
-from q2_lgtm.results.network_findings import BAYES_FACTOR_CUTS
+from q2_lgtm.results.network.findings import BAYES_FACTOR_CUTS
+from q2_lgtm.results.network.model import SELF, YES, DynamicBayesianNetwork
 from q2_lgtm.study.errors import counted
 
 _EDGE_HEADINGS = {

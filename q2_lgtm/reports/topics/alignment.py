@@ -8,7 +8,7 @@ from q2_lgtm.reports.charts import FAINT, INK, palette
 from q2_lgtm.reports.page import Block, Figure, Table
 from q2_lgtm.reports.taxa import feature_names
 from q2_lgtm.reports.wording import percent
-from q2_lgtm.results.selection import TopicSelection
+from q2_lgtm.results.topics.selection import TopicSelection
 
 _MIXED = "Mixed"
 _BAR = 0.16  # half a bar's width, in counts

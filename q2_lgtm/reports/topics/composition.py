@@ -8,8 +8,8 @@ from q2_lgtm.reports.page import Details, Figure, Section, Table
 from q2_lgtm.reports.topics.names import MOST_FEATURES, Names
 from q2_lgtm.reports.topics.panels import NAME_AXIS, position_axis
 from q2_lgtm.reports.wording import percent
-from q2_lgtm.results.findings import LatentCurves
 from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.findings import LatentCurves
 
 SHOWN_FEATURES, LEAST_LOADING = 5, 0.01  # as in the LGTM paper's figures
 

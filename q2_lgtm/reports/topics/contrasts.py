@@ -32,8 +32,9 @@ from q2_lgtm.reports.topics.panels import (
     with_segments,
 )
 from q2_lgtm.reports.wording import aligned, listed
-from q2_lgtm.results.findings import COVERAGE, TopicContrasts
+from q2_lgtm.results.conventions import COVERAGE
 from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.findings import TopicContrasts
 
 
 def write_contrasts(

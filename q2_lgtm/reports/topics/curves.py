@@ -18,8 +18,9 @@ from q2_lgtm.reports.topics.panels import (
     with_segments,
 )
 from q2_lgtm.reports.wording import percent
-from q2_lgtm.results.findings import ALL, COVERAGE, CovariateEffects, LatentCurves
+from q2_lgtm.results.conventions import ALL, COVERAGE
 from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves
 from q2_lgtm.study import Visits
 
 MOST_SAMPLE_DOTS, MOST_SUBJECT_DOTS = 10_000, 2000  # in one figure, over all topics

@@ -7,14 +7,9 @@ from q2_lgtm.reports.page import rich
 from q2_lgtm.reports.topics.importance import NOT_SIGNIFICANT, SIGNIFICANT, UNTESTED, ranked
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.wording import aligned, chance, listed, number, percent
-from q2_lgtm.results.findings import (
-    COVERAGE,
-    FALSE_DISCOVERY_RATE,
-    CovariateEffects,
-    LatentCurves,
-    TopicContrasts,
-)
+from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE
 from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves, TopicContrasts
 from q2_lgtm.study.errors import counted
 
 MOST_DESCRIBED_LEVELS = 2  # described for one covariate

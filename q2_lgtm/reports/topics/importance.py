@@ -10,7 +10,8 @@ from q2_lgtm.reports.charts import BLUE, FAINT, GREY, INK
 from q2_lgtm.reports.page import Details, Figure, Section, Table
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.wording import chance, percent
-from q2_lgtm.results.findings import ALL, COVERAGE, FALSE_DISCOVERY_RATE, CovariateEffects
+from q2_lgtm.results.conventions import ALL, COVERAGE, FALSE_DISCOVERY_RATE
+from q2_lgtm.results.topics.findings import CovariateEffects
 
 SIGNIFICANT, NOT_SIGNIFICANT, UNTESTED = "significant", "not significant", "not tested"
 

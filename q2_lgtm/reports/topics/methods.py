@@ -3,14 +3,9 @@
 from q2_lgtm import __version__
 from q2_lgtm.reports.references import cite
 from q2_lgtm.reports.wording import listed
-from q2_lgtm.results.findings import (
-    COVERAGE,
-    FALSE_DISCOVERY_RATE,
-    MIN_RESAMPLED_SUBJECTS,
-    N_DRAWS,
-    CovariateEffects,
-)
+from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE
 from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.findings import MIN_RESAMPLED_SUBJECTS, N_DRAWS, CovariateEffects
 from q2_lgtm.study.errors import counted
 
 _KERNELS = {

@@ -20,7 +20,7 @@ from q2_lgtm.reports.page import (
 from q2_lgtm.reports.references import cite, methods_section
 from q2_lgtm.reports.topics.alignment import alignment_blocks
 from q2_lgtm.reports.wording import percent
-from q2_lgtm.results.selection import SMALL_GAIN, TopicSelection
+from q2_lgtm.results.topics.selection import SMALL_GAIN, TopicSelection
 from q2_lgtm.study.errors import counted
 
 _REASONS = {

@@ -15,9 +15,9 @@ from q2_lgtm.reports.topics.importance import importance_section
 from q2_lgtm.reports.topics.methods import band_methods, effects_methods, model_methods
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.selection import selection_methods, selection_section
-from q2_lgtm.results.findings import CovariateEffects, LatentCurves, TopicContrasts
-from q2_lgtm.results.selection import TopicSelection
 from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves, TopicContrasts
+from q2_lgtm.results.topics.selection import TopicSelection
 
 
 def write_summary(

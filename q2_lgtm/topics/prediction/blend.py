@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from q2_lgtm.results.personal import N_CUES, N_SOURCES, Blend
+from q2_lgtm.results.topics.personal import N_CUES, N_SOURCES, Blend
 from q2_lgtm.topics.prediction.sources import Evidence
 
 N_CELLS = 10_000  # about how many cells are learnt from

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from q2_lgtm.results.personal import N_QUANTILES, Calibration
+from q2_lgtm.results.topics.personal import N_QUANTILES, Calibration
 
 ABSENT = 1e-6  # smaller proportions count as zero
 LEAST_BIN = 150  # enough cells to place a 5% tail

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from q2_lgtm.results.additive_gp import AdditiveGP
-from q2_lgtm.stats.folds import subject_folds
+from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.study import Visits
-from q2_lgtm.topics.components import Design
-from q2_lgtm.topics.gp import expected_shares, softmax
-from q2_lgtm.topics.regression import Curvature, Objective, Predictor, minimise
-from q2_lgtm.topics.smoothing import prior_precision
+from q2_lgtm.topics.gp.components import Design
+from q2_lgtm.topics.gp.fitting import prior_precision
+from q2_lgtm.topics.gp.mixing import expected_shares, softmax
+from q2_lgtm.topics.gp.posterior_mode import Curvature, Objective, Predictor, minimise
+from q2_lgtm.validation.folds import subject_folds
 
 N_FOLDS = 5
 # With as many subjects and samples as these, no one subject moves the population's curves enough

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from q2_lgtm.results.personal import Blend, PersonalLayer, Target
+from q2_lgtm.results.topics.personal import Blend, PersonalLayer, Target
 from q2_lgtm.study import Study
 from q2_lgtm.topics.prediction.blend import blended, learn_blend
 from q2_lgtm.topics.prediction.calibration import calibrate

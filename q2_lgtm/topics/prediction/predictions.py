@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import vstack
 
-from q2_lgtm.results.personal import Target
 from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.personal import Target
 from q2_lgtm.study import InputError, Table, Visits
 from q2_lgtm.study.errors import counted, examples
-from q2_lgtm.topics.gp import expected_shares
+from q2_lgtm.topics.gp.mixing import expected_shares
 from q2_lgtm.topics.prediction.blend import blended
 from q2_lgtm.topics.prediction.calibration import bounds
 from q2_lgtm.topics.prediction.neighbours import Clock, OwnWeights, Points, own_weights

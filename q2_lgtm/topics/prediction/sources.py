@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from q2_lgtm.results.personal import N_CUES
+from q2_lgtm.results.topics.personal import N_CUES
 from q2_lgtm.topics.prediction.neighbours import Clock, OwnWeights, Points, peer_weights
 
 SIGNATURE_SIZE = 64  # subjects are compared on this many of the most abundant features

@@ -39,7 +39,9 @@ def read_history(table: biom.Table | None, model: TopicModel) -> History | None:
     if table is None:
         return None
     profiles = read_new_profiles(table, model.study.feature_ids, "history")
-    from q2_lgtm.topics.shares import infer_shares  # only a history needs torch, which is slow
+    from q2_lgtm.topics.factorisation.shares import (
+        infer_shares,  # only a history needs torch, which is slow
+    )
 
     return History(profiles, infer_shares(profiles.values, model.loadings))
 

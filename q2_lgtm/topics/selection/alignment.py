@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.optimize import linprog
 
-from q2_lgtm.stats.metrics import js_distances
+from q2_lgtm.validation.metrics import js_distances
 
 _NO_MASS = 1e-9
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from q2_lgtm.results.selection import SMALL_GAIN, TopicSelection, TopicTrials
+from q2_lgtm.results.topics.selection import SMALL_GAIN, TopicSelection, TopicTrials
 from q2_lgtm.topics.selection.alignment import align
 
 # A break is a topic that explains at least this much, and this many times more than any later one.

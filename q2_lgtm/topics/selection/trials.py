@@ -7,19 +7,19 @@ import pandas as pd
 from scipy.special import entr
 from tqdm import tqdm
 
-from q2_lgtm.results.selection import SelectionSettings, TopicTrials
 from q2_lgtm.results.topic_model import TopicSettings, topic_ids
-from q2_lgtm.stats.folds import subject_folds
-from q2_lgtm.stats.metrics import (
+from q2_lgtm.results.topics.selection import SelectionSettings, TopicTrials
+from q2_lgtm.study import InputError, Study
+from q2_lgtm.study.errors import counted
+from q2_lgtm.topics.factorisation.shares import infer_shares
+from q2_lgtm.topics.factorisation.training import train_topics
+from q2_lgtm.validation.folds import subject_folds
+from q2_lgtm.validation.metrics import (
     greatest_topic_distance,
     least_js_divergence,
     mixture_nll,
     topic_distance,
 )
-from q2_lgtm.study import InputError, Study
-from q2_lgtm.study.errors import counted
-from q2_lgtm.topics.shares import infer_shares
-from q2_lgtm.topics.training import train_topics
 
 # Halves of fewer subjects would be unlike each other, and no topic would carry over.
 _FEWEST_SUBJECTS_TO_HOLD_OUT = 16

@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.made_up import with_columns
 from q2_lgtm.results.result import FormatError
-from q2_lgtm.results.selection import SelectionSettings
 from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.results.topics.selection import SelectionSettings
 from q2_lgtm.study import Columns, InputError
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.fitting import fit_topics

@@ -1,0 +1,156 @@
+"""A network's forecasts and phenotypes on held-out subjects. Each fold refits everything."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from q2_lgtm.network.edges.edge_table import edge_tables
+from q2_lgtm.network.evaluation.consensus import consensus_chances
+from q2_lgtm.network.inference.kalman_filter import side_by_side
+from q2_lgtm.network.inference.parameters import fit_parameters
+from q2_lgtm.network.inference.state_space import System
+from q2_lgtm.network.preparation import logs
+from q2_lgtm.network.preparation.layers import LayeredStudy, subject_values
+from q2_lgtm.network.preparation.panel import Panel, as_logs, prepare, within_gap
+from q2_lgtm.network.search.structure import Structure
+from q2_lgtm.results.network.model import YES
+from q2_lgtm.results.network.parts import PHENOTYPE, NetworkSettings
+from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.study import InputError
+from q2_lgtm.study.grouping import means
+from q2_lgtm.validation.classification import phenotype_scores
+from q2_lgtm.validation.folds import subject_folds
+
+COVERAGE = 0.9
+_COLUMNS = ModelScores.columns | {"layer": str}
+
+
+@dataclass(frozen=True, eq=False)
+class _Predictions:
+    means: np.ndarray  # (visits, features) standard values, given only earlier visits
+    is_covered: np.ndarray
+    chances: np.ndarray  # (subjects, levels) of the phenotype, given all of a subject's samples
+    phenotypes: np.ndarray  # (subjects,) the true levels, or -1 where blank
+
+
+def score_fold(
+    study: LayeredStudy, settings: NetworkSettings, fold: int, n_folds: int
+) -> ModelScores:
+    """Folds count from 1. The held-out subjects' phenotypes are never evidence."""
+    visits, column = study.visits, settings.phenotype_column
+    if (n_subjects := len(visits.subject_ids)) == 1:
+        return _unscored("With one subject, none can be held out.")
+    if fold > n_subjects:
+        return _unscored(f"With {n_subjects} subjects there are {n_subjects} folds, not {n_folds}.")
+    strata = None if column is None else subject_values(visits, column)[visits.subjects]
+    folds = subject_folds(visits.subjects, min(n_folds, n_subjects), settings.random_seed, strata)
+    try:
+        structure = Structure(prepare(study.subset(folds != fold - 1), settings, is_fold=True))
+    except InputError as error:
+        return _unscored(
+            f"Fold {fold} has no scores: its training subjects give no network. {error}"
+        )
+    panel, held_out, system = structure.panel, study.subset(folds == fold - 1), _fitted(structure)
+    edges = edge_tables(structure)[0]
+    credible = edges[edges["credible"] == YES]
+    structure.keep(set(zip(credible["source"], credible["target"], strict=True)))
+    systems = {"network": system, "credible edges": _fitted(structure)}
+    systems["self-edges"] = _fitted(Structure(_self_edges_only(panel)))
+    models = {name: _predicted(fitted, held_out) for name, fitted in systems.items()}
+
+    by_subject = _forecast_scores(system, held_out, models)
+    totals = by_subject.assign(value=by_subject["value"] * by_subject["n"])
+    table = totals.groupby(["task", "layer", "method", "metric"], sort=False)[["value", "n"]].sum()
+    parts = [table.assign(value=table["value"] / table["n"]).reset_index()]
+    if system.phenotype is not None and column is not None:
+        truth, known = models["network"].phenotypes, subject_values(panel.visits, column)
+        levels = means(system.read(held_out)[0], held_out.visits.subjects, len(truth))
+        chances = {name: models[name].chances for name in ("network", "credible edges")}
+        n_edges = (edges["source_layer"] == PHENOTYPE).sum()
+        chances["consensus"] = consensus_chances(panel, n_edges, levels)
+        for name, found in chances.items():
+            parts.append(
+                phenotype_scores(name, found, truth, known[known >= 0]).assign(layer=PHENOTYPE)
+            )
+    table = pd.concat(parts).drop_duplicates(ignore_index=True).assign(fold=fold)
+    return ModelScores(table[list(_COLUMNS)], subjects=by_subject.assign(fold=fold))
+
+
+def _unscored(reason: str) -> ModelScores:
+    """A small study still gets its network, and the scores of the folds that can be fitted."""
+    return ModelScores(pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS), (reason,))
+
+
+def _fitted(structure: Structure) -> System:
+    return System(fit_parameters(structure), structure.panel.visits, structure.panel.settings)
+
+
+def _self_edges_only(panel: Panel) -> Panel:
+    columns = replace(panel.visits.columns, covariates=(), categorical=())
+    settings = replace(
+        panel.settings, max_parents=1, search="hill-climbing", phenotype_column=None, edge_rules=()
+    )
+    return replace(
+        panel, visits=replace(panel.visits, columns=columns), variables=(), settings=settings
+    )
+
+
+def _predicted(system: System, study: LayeredStudy) -> _Predictions:
+    (values, columns), visits = system.read(study), study.visits
+    subjects, times = visits.subjects, visits.times
+    phenotypes = system.phenotypes(columns[np.unique(subjects, return_index=True)[1]])
+    span = [] if system.phenotype is None else system.spans[system.phenotype].tolist()
+    columns[:, span] = np.nan
+    expected, is_covered = np.empty(values.shape), np.empty(values.shape, dtype=bool)
+    chances = np.empty((len(phenotypes), len(span) + 1))
+    for tracker, in_turn in side_by_side(system, subjects, values, columns):
+        for rows in in_turn:
+            tracker.advance(times[rows, None], columns[rows], ~np.isnan(values[rows]))
+            before = tracker.marginals(len(rows))
+            with np.errstate(invalid="ignore", divide="ignore"):  # layers that didn't move
+                expected[rows] = before.mean
+                is_covered[rows] = before.tail(values[rows]) >= 1 - COVERAGE
+            tracker.observe(values[rows])
+        chances[subjects[in_turn[0]]] = tracker.probabilities.T
+    return _Predictions(expected, is_covered, chances, phenotypes)
+
+
+def _forecast_scores(
+    system: System, study: LayeredStudy, models: dict[str, _Predictions]
+) -> pd.DataFrame:
+    """By subject, over its transitions: the mean squared error of logs, and intervals' coverage."""
+    parts = []
+    for position, (layer, fitted) in enumerate(zip(study.layers, system.layers, strict=True)):
+        rows, features = np.flatnonzero(layer.assayed), system.layer_of == position
+        subjects, times = study.visits.subjects[rows], study.visits.times[rows]
+        observed = logs.logs(layer.values[rows], layer.feature_ids, fitted.logs)
+        ends = 1 + np.flatnonzero(
+            (np.diff(subjects) == 0) & within_gap(np.diff(times), fitted.max_gap)
+        )
+        cells = np.ix_(rows[ends], features)
+        forecasts = {
+            name: as_logs(model.means[cells], fitted, times[ends]) for name, model in models.items()
+        }
+        so_far = pd.DataFrame(observed).groupby(subjects)
+        forecasts["persistence"] = observed[ends - 1]
+        forecasts["subject's mean"] = (
+            so_far.cumsum().to_numpy()[ends - 1] / so_far.cumcount().to_numpy()[ends, None]
+        )
+        scores = {(name, "mse"): np.square(observed[ends] - f) for name, f in forecasts.items()}
+        scores |= {(name, "coverage"): model.is_covered[cells] for name, model in models.items()}
+        scored, labels, sizes = np.unique(subjects[ends], return_inverse=True, return_counts=True)
+        for (method, metric), values in scores.items():
+            found = {
+                "subject": study.visits.subject_ids[scored],
+                "value": np.bincount(labels, values.mean(axis=1)) / sizes,
+                "n": sizes,
+            }
+            described = {
+                "task": "forecast",
+                "layer": layer.name,
+                "method": method,
+                "metric": metric,
+            }
+            parts.append(pd.DataFrame(found | described))
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,4 @@
+"""What the microbiome says of a subject's outcome.
+
+Start with `feature_ranking.py`.
+"""

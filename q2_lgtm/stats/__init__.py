@@ -1,1 +1,0 @@
-"""Statistics that both models need."""

@@ -1,0 +1,113 @@
+"""Which levels a contrast compares, and their curves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from q2_lgtm.study import InputError, Visits
+from q2_lgtm.study.errors import examples
+from q2_lgtm.study.labels import matched_labels
+from q2_lgtm.topics.effects.bootstrap import degrees_of_freedom
+from q2_lgtm.topics.effects.standardised import StandardisedShares
+
+
+@dataclass(frozen=True)
+class Comparison:
+    covariate: str
+    level: str
+    reference: str
+    times: np.ndarray  # since the event, for an event
+    stretches: np.ndarray  # for each time, a number that changes at each gap in the level's data
+    level_shares: np.ndarray  # (1 + draws, topics, times)
+    reference_shares: np.ndarray
+    freedom: float
+    is_extrapolated: bool = False  # most of the times are far from any sample of the reference
+
+    @property
+    def difference(self) -> np.ndarray:
+        return self.level_shares - self.reference_shares
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"covariate": self.covariate, "level": self.level, "reference": self.reference}
+
+
+def chosen_covariates(visits: Visits, names: Sequence[str] | None) -> list[str]:
+    available = [*visits.columns.covariates, *visits.columns.events]
+    if not available:
+        raise InputError("The model has no covariates to contrast. Fit it with some.")
+    if unknown := [name for name in names or () if name not in available]:
+        raise InputError(
+            f"The model has no covariate {examples(unknown)}. It has {examples(available, 20)}."
+        )
+    return list(dict.fromkeys(names or available))
+
+
+def reference_codes(visits: Visits, reference_levels: Sequence[str]) -> dict[str, int]:
+    """From `column::level`. A column's default is the first level that any subject starts in."""
+    columns = [name for name in visits.columns.covariates if visits.is_categorical(name)]
+    chosen: dict[str, int] = {}
+    for text in reference_levels:
+        column = max(
+            (name for name in columns if text.startswith(f"{name}::")), key=len, default=""
+        )
+        if not column or column in chosen:
+            raise InputError(
+                f"Can't use the reference level {text!r}. Write `column::level`, once for each of "
+                f"the model's categorical covariates: {examples(columns, 20)}."
+            )
+        levels, wanted = visits.frame[column].cat.categories, text.removeprefix(f"{column}::")
+        level = matched_labels(pd.Series([wanted], name=column), levels).iloc[0]
+        if level not in levels:
+            raise InputError(
+                f"Column {column!r} has no level {wanted!r}. Its levels are {examples(levels, 20)}."
+            )
+        chosen[column] = levels.get_loc(level)
+    starts = {name: visits.frame[name].groupby(visits.subjects).first() for name in columns}
+    return {name: int(first.dropna().cat.codes.min()) for name, first in starts.items()} | chosen
+
+
+def comparisons(shares: StandardisedShares, column: str, reference: int) -> Iterator[Comparison]:
+    visits, values = shares.visits, shares.inputs[column]
+    kind = shares.draws.gp.kinds[column]
+    is_constant = kind != "event" and visits.is_subject_constant(column)
+
+    def over_time(names: tuple[str, str], curves: list, groups: list[np.ndarray]) -> Comparison:
+        near = shares.near(groups[0])
+        level, base = (curve[..., near] for curve in curves)
+        freedom = degrees_of_freedom(visits, groups, is_constant)
+        times, stretches = shares.times[near], np.cumsum(~near)[near]
+        is_apart = bool(shares.near(groups[1])[near].mean() < 0.5)
+        return Comparison(column, *names, times, stretches, level, base, freedom, is_apart)
+
+    if kind == "event":
+        at = shares.positions(column)
+        after = shares.along(column, at)
+        without = np.broadcast_to(shares.along(column, np.array([np.nan])), after.shape)
+        freedom = degrees_of_freedom(visits, [values <= visits.times], is_constant)
+        names = ("after the event", "no event")
+        yield Comparison(column, *names, at, np.zeros(len(at)), after, without, freedom)
+    elif kind == "numeric":
+        low, high, names = _quartiles(values)
+        yield over_time(names, shares.over_time(column, [high, low]), [values > low, values < high])
+    else:
+        levels = visits.frame[column].cat.categories
+        curves = shares.over_time(column, list(range(len(levels))))
+        for code in np.delete(np.arange(len(levels)), reference):
+            yield over_time(
+                (levels[code], levels[reference]),
+                [curves[code], curves[reference]],
+                [values == code, values == reference],
+            )
+
+
+def _quartiles(values: np.ndarray) -> tuple[float, float, tuple[str, str]]:
+    """The two values to compare, and the names of the higher and the lower."""
+    low, high = np.nanquantile(values, [0.25, 0.75])
+    if low < high:
+        return low, high, (f"upper quartile ({high:.4g})", f"lower quartile ({low:.4g})")
+    # Most samples share one value, as with a dose that is mostly zero.
+    low, high = sorted([low, np.nanquantile(values[values != low], 0.5, method="nearest")])
+    return low, high, (f"{high:.4g}", f"{low:.4g}")

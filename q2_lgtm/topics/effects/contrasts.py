@@ -1,0 +1,153 @@
+"""Differences between levels: how large, when, in which features, and how much later."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from q2_lgtm.results.topic_model import TopicModel
+from q2_lgtm.results.topics.additive_gp import AdditiveGP
+from q2_lgtm.results.topics.findings import MIN_RESAMPLED_SUBJECTS, TopicContrasts
+from q2_lgtm.topics.effects.bootstrap import (
+    margin,
+    resample,
+    simultaneous_margin,
+    standard_error,
+)
+from q2_lgtm.topics.effects.comparisons import (
+    Comparison,
+    chosen_covariates,
+    comparisons,
+    reference_codes,
+)
+from q2_lgtm.topics.effects.curves import tidy
+from q2_lgtm.topics.effects.standardised import StandardisedShares
+from q2_lgtm.topics.gp.components import build_components, design_of, inputs_of
+from q2_lgtm.topics.gp.fitting import fit_additive_gp
+
+_N_FEATURES = 10
+# A steady curve's net change is this much of all its ups and downs, and this many standard errors.
+_STEADINESS, _STEADY_ERRORS = 0.8, 4
+_LABELS = ["covariate", "level", "reference"]
+
+
+def contrast_levels(
+    model: TopicModel, covariates: Sequence[str] | None, reference_levels: Sequence[str], seed: int
+) -> TopicContrasts:
+    visits = model.study.visits
+    columns = chosen_covariates(visits, covariates)
+    references = reference_codes(visits, reference_levels)
+    shares = StandardisedShares(resample(_additive_gp(model), visits, model.shares, seed), visits)
+    compared = [
+        each for name in columns for each in comparisons(shares, name, references.get(name, 0))
+    ]
+    bands = [_band(each, model.topic_ids) for each in compared]
+    periods = [row for pair in zip(compared, bands, strict=True) for row in _periods(*pair)]
+    features = [row for each in compared for row in _features(each, model)]
+    delays = [row for each in compared for row in _delays(each, model.topic_ids)]
+    return TopicContrasts(
+        pd.concat(bands, ignore_index=True),
+        tuple(_notes(model, compared)),
+        pd.DataFrame(periods, columns=[*_LABELS, "topic", "start", "end", "difference"]),
+        pd.DataFrame(features, columns=[*_LABELS, "feature", "difference", "lower", "upper"]),
+        pd.DataFrame(delays, columns=[*_LABELS, "topic", "delay", "lower", "upper"]),
+        model.fingerprint,
+    )
+
+
+def _additive_gp(model: TopicModel) -> AdditiveGP:
+    if model.gp.mixing == "additive":
+        return model.gp
+    visits = model.study.visits
+    components = build_components(visits, "additive", model.settings.subject_curves)
+    design = design_of(components, inputs_of(visits, visits))
+    n_weights = design.shared.shape[1] + len(visits.subject_ids) * design.personal.shape[1]
+    weights = np.zeros((len(model.loadings), n_weights))
+    start = AdditiveGP("additive", model.gp.kernel, components, weights)
+    return fit_additive_gp(start, design, model.shares)
+
+
+def _notes(model: TopicModel, compared: list[Comparison]) -> Iterator[str]:
+    if model.gp.mixing == "average":
+        yield (
+            "Contrasts come from additive curves fitted to this model's topics, because average "
+            "mixing understates every difference."
+        )
+    if len(model.study.visits.subject_ids) < MIN_RESAMPLED_SUBJECTS:
+        yield (
+            f"With fewer than {MIN_RESAMPLED_SUBJECTS} subjects, the bands of covariates that "
+            "change over time describe these subjects only, not the population."
+        )
+    apart = ((x.covariate, x.reference) for x in compared if x.is_extrapolated)
+    for covariate, reference in dict.fromkeys(apart):
+        yield (
+            f"{covariate!r}: the reference {reference!r} was seldom or never seen at the times of "
+            "some other levels. Its curve is carried over to those times, so the differences "
+            "include whatever else changed in between."
+        )
+    for each in compared:
+        if not each.freedom:
+            yield (
+                f"{each.covariate!r}: {each.level!r} against {each.reference!r} rests on one "
+                "subject or sample, so its band allows any difference."
+            )
+
+
+def _interval(estimate: Any, width: Any, bound: float = 1) -> dict[str, Any]:
+    return {
+        "lower": np.maximum(estimate - width, -bound),
+        "upper": np.minimum(estimate + width, bound),
+    }
+
+
+def _band(compared: Comparison, topics: pd.Index) -> pd.DataFrame:
+    drawn = compared.difference
+    band = _interval(drawn[0], simultaneous_margin(drawn, compared.freedom))
+    table = tidy(topics, "time", compared.times, difference=drawn[0], **band)
+    return table.assign(**compared.labels)[[*_LABELS, *table]]
+
+
+def _periods(compared: Comparison, band: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Runs of times at which the band is on one side of zero, without a gap in the level's data."""
+    side = np.sign(band["lower"].clip(lower=0) + band["upper"].clip(upper=0))
+    stretch = np.tile(compared.stretches, len(band) // len(compared.times))
+    rows = zip(band["topic"], side, stretch, band["time"], band["difference"], strict=True)
+    for (topic, sign, _), run in groupby(rows, lambda row: row[:3]):
+        if sign:
+            times, differences = zip(*(row[3:] for row in run), strict=True)
+            found = {"start": times[0], "end": times[-1], "difference": max(differences, key=abs)}
+            yield compared.labels | {"topic": topic} | found
+
+
+def _features(compared: Comparison, model: TopicModel) -> Iterator[dict[str, Any]]:
+    by_topic = compared.difference.mean(axis=-1)
+    largest = np.argsort(-np.abs(by_topic[0] @ model.loadings), kind="stable")[:_N_FEATURES]
+    drawn = by_topic @ model.loadings[:, largest]
+    widths = margin(drawn, compared.freedom)
+    for feature, size, width in zip(
+        model.study.feature_ids[largest], drawn[0], widths, strict=True
+    ):
+        yield compared.labels | {"feature": feature, "difference": size} | _interval(size, width)
+
+
+def _delays(compared: Comparison, topics: pd.Index) -> Iterator[dict[str, Any]]:
+    """The mean horizontal distance between two curves, over shares that both pass through."""
+    both = np.stack([compared.level_shares, compared.reference_shares], axis=2)
+    for topic, curves in zip(topics, both.swapaxes(0, 1), strict=True):  # (1 + draws, 2, times)
+        rising = curves * np.sign(curves[0, 1, -1] - curves[0, 1, 0])
+        rise = rising[..., -1] - rising[..., 0]
+        is_steady = rise[0] > _STEADINESS * np.abs(np.diff(rising[0])).sum(axis=-1)
+        is_clear = rise[0] > _STEADY_ERRORS * standard_error(rise)
+        low, high = rising[0, :, 0].max(), rising[0, :, -1].min()
+        overlaps = high - low > rise[0].min() / 3
+        if is_steady.all() and is_clear.all() and overlaps and compared.freedom:
+            targets = np.linspace(low, high, 11)[2:-2]
+            reached = [
+                [np.interp(targets, curve, compared.times).mean() for curve in pair]
+                for pair in np.maximum.accumulate(rising, axis=-1)
+            ]
+            delay = np.array(reached) @ [1, -1]
+            interval = _interval(delay[0], margin(delay, compared.freedom), np.inf)
+            yield compared.labels | {"topic": topic, "delay": delay[0]} | interval

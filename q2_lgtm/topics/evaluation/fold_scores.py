@@ -1,0 +1,126 @@
+"""Scores one fold: the model and the baselines, on samples that none of them has seen."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
+
+from q2_lgtm.results.scores import CHECKED_LEVEL, KEYS, ModelScores
+from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.study import Study, Visits
+from q2_lgtm.topics.evaluation.series import observed_series, predicted_series
+from q2_lgtm.topics.factorisation.shares import infer_shares
+from q2_lgtm.topics.fitting import fit_topics
+from q2_lgtm.topics.prediction.calibration import covered
+from q2_lgtm.topics.prediction.predictions import predict
+from q2_lgtm.topics.prediction.tables import most_abundant
+from q2_lgtm.validation.baselines import (
+    OWN_SAMPLE_BASELINES,
+    baseline_weights,
+    best_smoothing,
+    smoothed,
+)
+from q2_lgtm.validation.tasks import NEW_SUBJECTS, task_folds
+
+N_CHECKED_FEATURES = 50
+MOST_SCORED_CELLS = 10_000_000  # predictions are dense, so a larger fold is sampled
+
+
+def score_fold(
+    study: Study, settings: TopicSettings, task: str, fold: int, n_folds: int
+) -> ModelScores:
+    """`fold` counts from 1."""
+    folds = task_folds(study.visits, task, n_folds, settings.random_seed)
+    training, rows = study.subset(folds != fold - 1), np.flatnonzero(folds == fold - 1)
+    notes = []
+    if len(rows) > (most := max(MOST_SCORED_CELLS // len(study.feature_ids), 50)):
+        rows = np.sort(np.random.default_rng(settings.random_seed).choice(rows, most, False))
+        notes.append(f"Each fold was scored on at most {most:,} of its samples, drawn at random.")
+    held_out = study.subset(rows)
+    model = fit_topics(training, settings)
+    visits = as_new_visits(held_out.visits, training.visits)
+    observed = held_out.profiles
+    shares = infer_shares(observed, model.loadings)
+    checked = most_abundant(training, N_CHECKED_FEATURES)
+
+    scores, series = {}, [observed_series(study)] if fold == 1 else []
+    for method, personalize in (("personalised", True), ("covariates", False)):
+        predictions = predict(model, visits, personalize=personalize)
+        some = predictions.of_features(checked)
+        scores[method] = sample_scores(observed, predictions.abundances, training) | {
+            "topic_coverage": _coverage(shares, predictions.share_bounds(CHECKED_LEVEL)),
+            "feature_coverage": _coverage(
+                observed[:, checked].toarray(), some.abundance_bounds(CHECKED_LEVEL)
+            ),
+        }
+        series.append(predicted_series(study, predictions).assign(task=task, method=method))
+    for method, predicted in _baselines(study, folds != fold - 1, rows, task, settings.random_seed):
+        scores[method] = sample_scores(observed, predicted, training)
+
+    subjects = visits.subject_ids[visits.subjects]
+    by_sample = pd.concat(
+        pd.DataFrame({"method": method, "metric": metric, "subject": subjects, "value": values})
+        for method, metrics in scores.items()
+        for metric, values in metrics.items()
+    ).assign(task=task, fold=fold)
+    by_subject = _means(by_sample[by_sample["metric"] == "nll"], [*KEYS, "subject"])
+    return ModelScores(
+        _means(by_sample, KEYS), tuple(notes), by_subject, pd.concat(series, ignore_index=True)
+    )
+
+
+def as_new_visits(held_out: Visits, fitted: Visits) -> Visits:
+    """Levels that the training samples lack become blanks."""
+    frame = held_out.frame.copy()
+    for name in filter(fitted.is_categorical, fitted.columns.covariates):
+        frame[name] = frame[name].cat.set_categories(fitted.frame[name].cat.categories)
+    return replace(held_out, frame=frame[fitted.frame.columns], columns=fitted.columns)
+
+
+def sample_scores(
+    observed: csr_matrix, predicted: np.ndarray, training: Study
+) -> dict[str, np.ndarray]:
+    """Each sample's scores. Every method's NLL gets the same floor, for features new to it."""
+    samples = np.arange(len(predicted)).repeat(np.diff(observed.indptr))
+    at_cells, difference = predicted[samples, observed.indices], np.array(predicted)
+    difference[samples, observed.indices] -= observed.data
+    return {
+        "nll": -np.bincount(samples, observed.data * np.log(with_floor(at_cells, training))),
+        "mse": np.einsum("sf,sf->s", difference, difference) / difference.shape[1],
+        "bray_curtis": np.abs(difference, out=difference).sum(axis=1) / 2,
+    }
+
+
+def with_floor(predicted: np.ndarray, training: Study) -> np.ndarray:
+    """As if one more training sample held every feature equally."""
+    n_samples, n_features = training.profiles.shape
+    return (n_samples * predicted + 1 / n_features) / (n_samples + 1)
+
+
+def _baselines(
+    study: Study, is_training: np.ndarray, rows: np.ndarray, task: str, seed: int
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each is smoothed as much as suits the same task within the training samples."""
+    training, known = study.subset(is_training), np.flatnonzero(is_training)
+    mean = np.asarray(training.profiles.mean(axis=0)).ravel()
+    yield "mean", np.broadcast_to(mean, (len(rows), len(mean)))
+    if task == NEW_SUBJECTS:
+        return
+    is_inner = task_folds(training.visits, task, 3, seed) == 0
+    tuning = known[is_inner][: len(rows) + 500]
+    rest = with_floor(np.asarray(training.profiles[~is_inner].mean(axis=0)).ravel(), training)
+    subjects, times, profiles = study.visits.subjects, study.visits.times, study.profiles
+    for method in OWN_SAMPLE_BASELINES:
+        trial = baseline_weights(method, subjects, times, known[~is_inner], tuning) @ profiles
+        own = baseline_weights(method, subjects, times, known, rows) @ profiles
+        yield method, smoothed(own, mean, best_smoothing(trial, rest, profiles[tuning]))
+
+
+def _coverage(observed: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    return covered(observed, bounds).mean(axis=1)
+
+
+def _means(by_sample: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    return by_sample.groupby(keys, sort=False)["value"].agg(value="mean", n="size").reset_index()

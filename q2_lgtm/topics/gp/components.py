@@ -1,0 +1,168 @@
+"""The additive components of a study, and their design matrices (section 2.3, appendix A)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import helmert
+
+from q2_lgtm.results.topics.additive_gp import Basis, Component, Kernel, Kind, Mixing
+from q2_lgtm.study import Visits
+from q2_lgtm.study.limits import MAX_LEVELS_WITH_CURVES
+from q2_lgtm.topics.gp.basis import (
+    choose_basis,
+    choose_ranked_basis,
+    frequencies,
+    positions,
+    sines,
+    spectral_sd,
+)
+
+# By column: numbers (NaN if blank), or codes of levels and subjects (-1 if blank or unseen).
+Inputs = dict[str, np.ndarray]
+
+
+# So wide beside the subjects' own spread that a difference between groups of subjects goes to
+# the group's offset, and subject effects come out centred within their groups.
+_OFFSET_SD = 2.5
+_MAX_SINES = 32
+_SUBJECT_SINES = 6
+# Covariates share this many sines, so that many of them cost little more than a few.
+_COVARIATE_SINES, _MIN_SINES = 64, 6
+
+
+@dataclass(frozen=True)
+class Design:
+    shared: np.ndarray  # (strata, shared weights)
+    strata: np.ndarray  # (samples,): those with the same time and covariates share a stratum
+    personal: np.ndarray  # (samples, a subject's weights)
+    subjects: np.ndarray  # (samples,)
+    observed: np.ndarray  # (components, samples): False where a component's input is blank
+
+
+def inputs_of(visits: Visits, fitted: Visits) -> Inputs:
+    inputs = {
+        name: column.array.codes.astype(np.intp) if visits.is_categorical(name) else column.values
+        for name, column in visits.frame.items()
+    }
+    known = fitted.subject_ids.get_indexer(visits.subject_ids)
+    return inputs | {visits.columns.individual_id: known[visits.subjects]}
+
+
+def build_components(visits: Visits, mixing: Mixing, subject_curves: bool) -> tuple[Component, ...]:
+    names, inputs = visits.columns, inputs_of(visits, visits)
+    codings = {
+        name: _coding(inputs[name], len(visits.frame[name].cat.categories), mixing)
+        for name in names.covariates
+        if visits.is_categorical(name)
+    }
+    curved = {name for name, coding in codings.items() if len(coding) <= MAX_LEVELS_WITH_CURVES}
+    n_curves = sum(codings[name].shape[1] for name in curved)
+    n_curves += 2 * (len(names.covariates) - len(codings)) + len(names.events)
+    n_sines = int(np.clip(_COVARIATE_SINES // max(n_curves, 1), _MIN_SINES, _MAX_SINES))
+    time_basis = choose_basis(visits.times, _MAX_SINES)
+
+    def component(column: str, kind: Kind, basis: Basis, size: int) -> Component:
+        basis = replace(basis, size=min(size, basis.size))
+        coding = codings.get(column, np.ones((1, 1)))
+        offset_sd = 1.0 if kind == "subject" else _OFFSET_SD
+        return Component(column, kind, basis, coding, np.zeros(1 + basis.size), offset_sd)
+
+    components = [component(names.state, "time", time_basis, _MAX_SINES)]
+    for name in names.covariates:
+        if name in codings:
+            components.append(
+                component(name, "categorical", time_basis, n_sines * (name in curved))
+            )
+            continue
+        part = component(name, "numeric", choose_ranked_basis(inputs[name], n_sines), n_sines)
+        centre = columns_of(part, inputs, visits.times).sum(axis=0)
+        centre /= max(visits.frame[name].count(), 1)
+        components.append(replace(part, centre=centre))
+        if mixing == "additive":
+            centred = Basis(part.basis.knots, part.basis.positions - centre[0], 0)
+            slope = component(name, "slope", time_basis, n_sines)
+            components.append(replace(slope, value_axis=centred))
+    for name in names.events:
+        elapsed = choose_basis(since(inputs[name], visits.times), n_sines)
+        components.append(component(name, "event", elapsed, n_sines))
+    n_personal = _SUBJECT_SINES * subject_curves
+    return (*components, component(names.individual_id, "subject", time_basis, n_personal))
+
+
+def design_of(components: tuple[Component, ...], inputs: Inputs) -> Design:
+    *shared_parts, subject = components
+    time = components[0].column
+    strata, distinct = stratify({part.column: inputs[part.column] for part in shared_parts})
+    return Design(
+        np.hstack([columns_of(part, distinct, distinct[time]) for part in shared_parts]),
+        strata,
+        columns_of(subject, inputs, inputs[time]),
+        inputs[subject.column],
+        np.stack([is_observed(part, inputs) for part in components]),
+    )
+
+
+def stratify(inputs: Inputs) -> tuple[np.ndarray, Inputs]:
+    """A number for each distinct combination of the inputs, and each combination once."""
+    strata: np.ndarray | int = 0
+    for values in inputs.values():
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        strata, combinations = pd.factorize(strata * len(distinct) + codes)
+    rows = np.empty(len(combinations), np.intp)
+    rows[strata] = np.arange(len(codes))
+    return np.asarray(strata), {name: values[rows] for name, values in inputs.items()}
+
+
+def columns_of(part: Component, inputs: Inputs, times: np.ndarray) -> np.ndarray:
+    """(samples, part.width): zero where the input is blank, and before an event."""
+    values = inputs[part.column]
+    axis = {"numeric": values, "event": since(values, times)}.get(part.kind, times)
+    at = np.nan_to_num(positions(part.basis, axis))
+    lead = at if part.kind == "numeric" else np.ones(len(at))
+    curve = np.column_stack([lead, sines(at, part.basis.size)]) - part.centre
+    if part.value_axis:
+        return curve * np.nan_to_num(positions(part.value_axis, values))[:, None]
+    if part.kind != "categorical":
+        return curve * np.isfinite(axis)[:, None]
+    # The last row serves the code -1.
+    contrasts = np.vstack([part.coding, np.zeros(part.coding.shape[1])])[values]
+    return (contrasts[:, :, None] * curve[:, None, :]).reshape(len(at), part.width)
+
+
+def is_observed(part: Component, inputs: Inputs) -> np.ndarray:
+    """A blank event time is no missing value: the event never happened."""
+    values = inputs[part.column]
+    if part.kind in ("categorical", "subject"):
+        return values >= 0
+    return np.isfinite(values) | (part.kind == "event")
+
+
+def since(event_times: np.ndarray, times: np.ndarray) -> np.ndarray:
+    return np.where(times >= event_times, times - event_times, np.nan)
+
+
+def weight_frequencies(part: Component) -> np.ndarray:
+    """(part.width,): the frequency of each weight's sine, and 0 for an offset."""
+    return np.tile(np.concatenate([[0], frequencies(part.basis.size)]), part.coding.shape[1])
+
+
+def prior_sd(part: Component, kernel: Kernel) -> np.ndarray:
+    frequency = weight_frequencies(part)
+    curve_sd = spectral_sd(kernel, frequency, part.amplitude, part.length_scale)
+    return np.where(frequency > 0, curve_sd, part.offset_sd)
+
+
+def weight_slices(components: tuple[Component, ...]) -> list[slice]:
+    """Where each component's weights lie. The subjects' run to the end."""
+    starts = np.cumsum([0] + [part.width for part in components[:-1]]).tolist()
+    return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
+
+
+def _coding(codes: np.ndarray, n_levels: int, mixing: Mixing) -> np.ndarray:
+    if mixing == "average" or n_levels == 0:
+        return np.eye(n_levels)
+    # Differences between levels keep the diagonal kernel's prior. Their common part is left to the
+    # time component, so that a blank cell, coded zero, stands for the study's mix of levels.
+    contrasts = helmert(n_levels).T
+    return contrasts - contrasts[codes[codes >= 0]].mean(axis=0)

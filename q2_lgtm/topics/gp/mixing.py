@@ -1,0 +1,107 @@
+"""Topic shares from covariates: the components' outputs, mixed.
+
+Arrays put topics before samples, because a softmax across a short last axis is slow.
+"""
+
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+import pandas as pd
+
+from q2_lgtm.results.topics.additive_gp import AdditiveGP
+from q2_lgtm.study import Visits
+from q2_lgtm.topics.gp.components import (
+    Inputs,
+    columns_of,
+    inputs_of,
+    is_observed,
+    stratify,
+    weight_slices,
+)
+
+_MAX_REFERENCE_SUBJECTS = 512
+_BATCH_SIZE = 4096
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Across topics, in (..., topics, samples)."""
+    shares = logits - logits.max(axis=-2, keepdims=True)
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=-2, keepdims=True)
+    return shares
+
+
+def contribution(gp: AdditiveGP, column: str, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+    """What one column's components add to the sum that `mix` turns into shares.
+
+    `weights` are (..., topics, weights), and the result is (..., topics, samples).
+    """
+    places = [index for index, part in enumerate(gp.components) if part.column == column]
+    parts, slices = [gp.components[index] for index in places], weight_slices(gp.components)
+    own = weights[..., slices[places[0]].start : slices[places[-1]].stop]
+    times = inputs[gp.components[0].column]
+    columns = np.hstack([columns_of(part, inputs, times) for part in parts], dtype=weights.dtype)
+    if parts[0].kind == "subject":
+        by_subject = own.reshape(*own.shape[:-1], -1, parts[0].width)
+        output = np.einsum("...nq,nq->...n", by_subject.take(inputs[column], -2), columns)
+    else:
+        output = np.tensordot(own, columns, axes=(-1, 1))
+    if gp.mixing == "average":
+        output = softmax(output)
+    output *= is_observed(parts[0], inputs)
+    return output
+
+
+def mix(gp: AdditiveGP, total: np.ndarray) -> np.ndarray:
+    if gp.mixing == "additive":
+        return softmax(total)
+    # Each observed component adds 1 to a sample's total, so this is their mean (Eq. 4).
+    return total / total.sum(axis=-2, keepdims=True)
+
+
+def total_of(gp: AdditiveGP, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+    return reduce(iadd, (contribution(gp, column, inputs, weights) for column in gp.kinds))
+
+
+def expected_shares(
+    gp: AdditiveGP, fitted: Visits, visits: Visits, *, subject_effects: bool = True
+) -> np.ndarray:
+    """(samples, topics) from covariates alone.
+
+    An unseen subject, or every subject without `subject_effects`, gets the mean over the fitted
+    subjects. That is not the share of a subject with no effect, because the softmax is curved.
+    """
+    inputs, columns = inputs_of(visits, fitted), fitted.columns
+    if not subject_effects:
+        inputs[columns.individual_id] = np.full(len(visits), -1)
+    strata, distinct = stratify(inputs)
+    total = total_of(gp, distinct, gp.weights)
+    shares = mix(gp, total)
+    if (unseen := distinct[columns.individual_id] < 0).any():
+        times = distinct[columns.state][unseen]
+        shares[:, unseen] = _population_shares(gp, total[:, unseen], times)
+    return shares.T[strata]
+
+
+def spaced(count: int, most: int) -> np.ndarray:
+    """All positions below `count`, or `most` of them evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def _population_shares(gp: AdditiveGP, total: np.ndarray, times: np.ndarray) -> np.ndarray:
+    time, part = gp.components[0], gp.components[-1]
+    subjects = spaced((gp.weights.shape[1] - gp.n_shared) // part.width, _MAX_REFERENCE_SUBJECTS)
+    # Samples are taken together as long as the subjects' effects are the same for them.
+    moments = times if part.basis.size else np.arange(len(times)) // _BATCH_SIZE
+    shares = np.empty_like(total)
+    for rows in pd.Series(moments).groupby(moments).indices.values():
+        inputs = {time.column: np.full(len(subjects), times[rows[0]]), part.column: subjects}
+        effects = contribution(gp, part.column, inputs, gp.weights)
+        if gp.mixing == "average":
+            shares[:, rows] = mix(gp, total[:, rows] + effects.mean(axis=1, keepdims=True))
+        else:
+            # softmax(a + b) is softmax(a) softmax(b), over its sum.
+            first, second = softmax(total[:, rows]), softmax(effects)
+            shares[:, rows] = first * (second @ (1 / (second.T @ first))) / len(subjects)
+    return shares

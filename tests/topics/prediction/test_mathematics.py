@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+from scipy.special import expit, logit
+from scipy.stats import entropy, norm, ttest_1samp
+
+from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.results.topics.personal import N_CUES, N_SOURCES
+from q2_lgtm.study.simulate import SimulationSettings, simulate_study
+from q2_lgtm.topics.evaluation.fold_scores import sample_scores, with_floor
+from q2_lgtm.topics.prediction import blend
+from q2_lgtm.topics.prediction.calibration import bounds, calibrate, covered
+from q2_lgtm.topics.prediction.neighbours import Clock, Points, own_weights
+from q2_lgtm.topics.prediction.sources import Evidence, Known, Neighbourhood
+from q2_lgtm.validation.paired_comparison import with_comparisons
+
+
+def test_the_blend_is_the_minimum_that_scipy_finds(monkeypatch):
+    monkeypatch.setattr(blend, "N_STEPS", 30)
+    monkeypatch.setattr(blend, "N_CELLS", 10**9)
+    rng = np.random.default_rng(0)
+    sources = rng.gamma(0.5, size=(N_SOURCES, 200, 5)).astype(np.float32)
+    cues = rng.normal(size=(N_CUES, 200, 5)).astype(np.float32)
+    weights = np.array([1.0, 1, 1, 2, 5])
+
+    def mean(coefficients):
+        logs = np.einsum("sc,cij->sij", coefficients.reshape(N_SOURCES, N_CUES), cues)
+        return (sources * np.exp(logs)).sum(axis=0)
+
+    observed = rng.poisson(mean(rng.normal(0, 0.1, N_SOURCES * N_CUES))).astype(np.float32)
+
+    def loss(coefficients):
+        misfit = (mean(coefficients) - observed * np.log(mean(coefficients))) @ weights
+        return misfit.sum() + blend.PRIOR_PRECISION / 2 * coefficients @ coefficients
+
+    best = minimize(loss, np.zeros(N_SOURCES * N_CUES), method="L-BFGS-B").x
+    learnt = blend.learn_blend(Evidence(sources, cues), observed, weights, rng)
+    np.testing.assert_allclose(learnt.coefficients.ravel(), best, atol=5e-3)
+    np.testing.assert_allclose(blend.blended(learnt, Evidence(sources, cues)), mean(best), 0.05)
+
+
+def test_calibration_recovers_known_quantiles():
+    rng = np.random.default_rng(0)
+    predicted = rng.uniform(0.01, 0.6, 50_000)
+    observed = expit(logit(predicted) + rng.normal(-0.2, 0.8, len(predicted)))
+    wanted = np.array([[0.05, 0.3]])
+    found = bounds(calibrate(predicted, observed), wanted, np.array([0.2]), exact=False)
+    expected = logit(wanted) + norm.ppf([0.1, 0.9], -0.2, 0.8)[:, None, None]
+    np.testing.assert_allclose(logit(found), expected, atol=0.06)
+
+
+@pytest.mark.parametrize(("exact", "coverage"), [(True, 0.90), (False, 0.95)])
+def test_values_that_are_often_absent_have_a_lower_bound_of_zero(exact, coverage):
+    rng = np.random.default_rng(0)
+    predicted = rng.uniform(0.001, 0.05, (20_000, 1))
+    observed = predicted * rng.exponential(size=predicted.shape) * rng.integers(0, 2, (20_000, 1))
+    found = bounds(calibrate(predicted, observed), predicted, np.full(20_000, 0.1), exact=exact)
+    assert not found[0].any()
+    assert covered(observed, found).mean() == pytest.approx(coverage, abs=0.005)
+
+
+def test_the_evidence_for_a_visit_holds_nothing_of_its_hidden_samples(model):
+    study = model.study
+    points = Points(study.visits.subjects, study.visits.times, np.full(model.shares.shape, 0.25))
+    clock, first = Clock(points.subjects, points.times), np.flatnonzero(points.subjects == 30)
+    own = own_weights(points[first[-1:]], points, clock, first[3:4], first[-1:] + 1)
+    assert own.plain.indices.tolist() == first[:3].tolist()
+
+    def sources(profiles):
+        known = Known(points, profiles, model.shares, np.arange(len(points)), clock)
+        near = Neighbourhood(points[first[-1:]], own, known)
+        return near.of_features(slice(None)).sources.sum(axis=0)
+
+    def change(rows):
+        swapped = np.arange(len(points))
+        swapped[rows] = 0
+        return np.abs(sources(study.profiles[swapped]) - sources(study.profiles)).sum()
+
+    # Hidden samples still touch the trend by which subjects are matched, and nothing else.
+    assert change(first[3:]) < 0.01 < 0.3 < change(first[:3])
+
+
+def test_with_equal_subjects_the_comparison_is_a_paired_t_interval():
+    values = np.random.default_rng(0).normal(size=(3, 12))
+    subjects = pd.concat(
+        pd.DataFrame({"method": method, "subject": list("abcdefghijkl"), "value": row})
+        for method, row in zip(["personalised", "covariates", "mean"], values, strict=True)
+    ).assign(task="forecast", n=4)
+    row = with_comparisons(ModelScores(pd.DataFrame(), (), subjects)).comparisons.iloc[1]
+    assert (row["method"], row["baseline"]) == ("personalised", "mean")
+    expected = ttest_1samp(values[0] - values[2], 0).confidence_interval()
+    assert (row["lower"], row["upper"]) == pytest.approx(expected)
+    assert row["n_better"] == (values[0] < values[2]).sum()
+
+
+def test_sample_scores_equal_scipys():
+    study = simulate_study(SimulationSettings(4, 3, 50, 2, depth=30)).study()
+    observed = study.profiles.toarray()
+    predicted = np.random.default_rng(0).dirichlet(np.ones(observed.shape[1]), len(observed))
+    scores = sample_scores(study.profiles, predicted, study)
+    floored = with_floor(predicted, study)
+    np.testing.assert_allclose(
+        scores["nll"], entropy(observed, axis=1) + entropy(observed, floored, axis=1)
+    )
+    for name, metric, scale in (
+        ("mse", "sqeuclidean", observed.shape[1]),
+        ("bray_curtis", "braycurtis", 1),
+    ):
+        np.testing.assert_allclose(
+            scores[name] * scale, cdist(observed, predicted, metric).diagonal()
+        )
