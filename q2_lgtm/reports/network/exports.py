@@ -1,21 +1,17 @@
 """The network as files that other programs open."""
 
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 
-from q2_lgtm.reports.network.drawing import LAYER_STYLES, SIGN_COLOURS
+from q2_lgtm.reports.network.drawing import LAYER_STYLES, SIGN_COLOURS, reference_levels
 from q2_lgtm.reports.page import TEMPLATES, Download
 from q2_lgtm.results.network.model import YES, DynamicBayesianNetwork
 
 
 def downloads(network: DynamicBayesianNetwork, labels: np.ndarray) -> list[Download]:
-    graph = network.graph()
-    keys = zip(network.nodes["layer"], network.nodes["name"], strict=True)
-    label_of = dict(zip(keys, labels, strict=True))
-    for _, node in graph.nodes(data=True):
-        node["label"] = f"{label_of[node['layer'], node['name']]} ({node['slice']})"
-    for _, _, edge in graph.edges(data=True):
-        edge["sign"] = "negative" if edge["coefficient"] < 0 else "positive"
+    graph = _graph(network, labels)
     graphml = "\n".join(nx.generate_graphml(graph, named_key_ids=True))
     style = TEMPLATES.get_template("cytoscape-style.xml")
     return [
@@ -29,13 +25,29 @@ def downloads(network: DynamicBayesianNetwork, labels: np.ndarray) -> list[Downl
     ]
 
 
+def _graph(network: DynamicBayesianNetwork, labels: np.ndarray) -> nx.DiGraph:
+    edges = network.table.assign(
+        reference=reference_levels(network),
+        sign=np.where(network.table["coefficient"] < 0, "negative", "positive"),
+    )
+    graph = replace(network, table=edges).graph()
+    keys = zip(network.nodes["layer"], network.nodes["name"], strict=True)
+    label_of = dict(zip(keys, labels, strict=True))
+    for _, node in graph.nodes(data=True):
+        # Cytoscape would put a `name` in place of the node's ID, which tells the slices apart.
+        node["variable"] = node.pop("name")
+        node["label"] = f"{label_of[node['layer'], node['variable']]} ({node['slice']})"
+    return graph
+
+
 def _trivial_graph_format(graph: nx.DiGraph) -> str:
     graph = nx.convert_node_labels_to_integers(graph, first_label=1)
-    nodes = [f"{node} {' '.join(label.split())}" for node, label in graph.nodes(data="label")]
+    nodes = [f"{node} {label}" for node, label in graph.nodes(data="label")]
     edges = [
         f"{source} {target} {edge['coefficient']:+.3f}"
+        + (f" for {edge['level']} against {edge['reference']}" if "reference" in edge else "")
         + ("" if edge["directed"] == YES else " undirected")
         + ("" if edge["credible"] == YES else " not credible")
         for source, target, edge in graph.edges(data=True)
     ]
-    return "\n".join([*nodes, "#", *edges, ""])
+    return "".join(" ".join(line.split()) + "\n" for line in [*nodes, "#", *edges])
