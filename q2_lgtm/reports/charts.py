@@ -91,7 +91,7 @@ class ChartData:
 def _compact(values: pd.Series) -> dict[str, Any]:
     """Distinct values, and a code for each row or run of rows; -1 is a missing value."""
     if values.dtype.kind == "f":
-        values = pd.Series(_rounded(values.to_numpy(float)))
+        values = pd.Series(rounded(values.to_numpy(float)))
     codes, distinct = pd.factorize(values)
     if len(distinct) > len(values) / 2 and codes.min() >= 0:
         return {"values": values.tolist()}
@@ -102,7 +102,7 @@ def _compact(values: pd.Series) -> dict[str, Any]:
     return {"values": distinct.tolist(), "codes": codes[starts].tolist(), "runs": runs.tolist()}
 
 
-def _rounded(values: np.ndarray) -> np.ndarray:
+def rounded(values: np.ndarray) -> np.ndarray:
     """Four digits of each value, or of their range where that is finer (dates, say)."""
     is_finite = np.isfinite(values)
     extent = np.ptp(values[is_finite]) if is_finite.any() else 0

@@ -1,3 +1,6 @@
+import json
+import re
+from dataclasses import replace
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -6,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from q2_lgtm.reports.network import drawing
+from q2_lgtm.reports.network import edge_dots
 from q2_lgtm.reports.network.viewer import write_network
 from tests.browser import HOSTILE, svg_texts
 from tests.reports.made_up_network import N_SUBJECTS, N_VISITS, network
@@ -78,21 +81,59 @@ def test_filters_and_search(view):
     ]
 
 
-@pytest.mark.parametrize("stride", [1, 3])
-def test_an_edge_shows_the_rows_behind_it(view, monkeypatch, stride):
+def test_an_edge_shows_the_rows_behind_it(view):
     fitted = network()
-    monkeypatch.setattr(drawing, "MOST_VALUES", len(fitted.visits) * len(fitted.nodes) // stride)
+    series = fitted.values.reshape(N_SUBJECTS, N_VISITS, -1)
+    series[:, 1:, 1] -= np.nan_to_num(series[:, :-1, 8])
     report = view(fitted)
-    series = fitted.values.reshape(N_SUBJECTS, N_VISITS, -1)[::stride]
     deviations = series - np.nanmean(series, axis=1, keepdims=True)
     expected = pd.DataFrame(
         {"source": deviations[:, :-1, 8].ravel(), "target": deviations[:, 1:, 1].ravel()}
     ).dropna()
     rows = pd.DataFrame(report.page.evaluate("edgeRows(edges[0])"))
-    np.testing.assert_allclose(rows[["source", "target"]], expected, atol=0.006)
-    assert f"{len(expected)} visits" in click_edge(report, "metabolites 0 → taxa 1")
+    np.testing.assert_allclose(rows.mean(), expected.mean(), atol=0.01)
+    np.testing.assert_allclose(rows.cov(), expected.cov(), rtol=0.06)
+    assert f"are {len(expected)} visits" in click_edge(report, "metabolites 0 → taxa 1")
     assert report.page.locator("#edge-detail .mark-symbol path").count() == len(expected)
-    assert f"{len(series)} subjects" in click_edge(report, "diagnosis → taxa 0")
+    assert f"are {N_SUBJECTS} subjects" in click_edge(report, "diagnosis → taxa 0")
+
+
+def test_an_edge_says_when_it_leaves_dots_out(view, monkeypatch):
+    monkeypatch.setattr(edge_dots, "MOST_DOTS_OF_AN_EDGE", 20)
+    assert "20 of 47 visits" in click_edge(view(network()), "metabolites 0 → taxa 1")
+
+
+def written(fitted, folder):
+    write_network(folder, fitted, None)
+    return {path.name: path.read_text("utf-8") for path in folder.iterdir()}
+
+
+def test_no_file_depends_on_who_the_subjects_are_or_on_their_order(tmp_path):
+    fitted = network()
+    order = np.random.default_rng(0).permutation(N_SUBJECTS)
+    rows = np.arange(N_SUBJECTS * N_VISITS).reshape(N_SUBJECTS, -1)[order].ravel()
+    frame = fitted.visits.frame
+    frame = frame.iloc[rows].assign(subject=frame["subject"].array.rename_categories("P{}".format))
+    others = replace(fitted, visits=replace(fitted.visits, frame=frame), values=fitted.values[rows])
+    assert written(fitted, tmp_path / "first") == written(others, tmp_path / "second")
+
+
+def test_no_value_behind_an_edge_belongs_to_one_dot(tmp_path):
+    page = written(network(), tmp_path)["index.html"]
+    for edge in json.loads(re.search('id="network-data">(.*?)</script>', page)[1])["edges"]:
+        targets = edge["dots"]["targets"]
+        assert min(map(len, targets)) >= 3
+        assert np.unique(np.concatenate(targets), return_counts=True)[1].min() >= 3
+
+
+def test_exports_keep_cytoscapes_names_and_give_reference_levels(tmp_path):
+    files = written(network(), tmp_path)
+    graph = nx.parse_graphml(files["network.graphml"])
+    assert not nx.get_node_attributes(graph, "name")
+    assert graph.nodes["taxa:taxa 0:t-1"]["variable"] == "taxa 0"
+    edge = ("phenotype:diagnosis:t", "taxa:taxa 0:t")
+    assert nx.get_edge_attributes(graph, "reference") == {edge: "well"}
+    assert re.findall(".*against.*", files["network.tgf"]) == ["25 2 +0.700 for ill against well"]
 
 
 def test_labels_of_150_nodes_do_not_overlap(view):

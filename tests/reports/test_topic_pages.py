@@ -76,11 +76,25 @@ def test_controls_and_downloads(tmp_path, open_report):
     pd.testing.assert_frame_equal(effects, findings.effects.table)
 
 
+def test_sample_dots_can_be_joined_neither_by_order_nor_by_value(tmp_path, open_report):
+    report = open_report(topic_findings().write(tmp_path))
+    figures = report.page.locator("[id^=figure-curves] script").evaluate_all(
+        "all => all.map(s => chosenRows(Object.values(readJson(s).datasets)[0], new Map()))"
+    )
+    assert len(figures) == 5
+    for rows in figures:
+        for _, dots in pd.DataFrame(rows).query("is_sample").groupby(["topic", "level"]):
+            points = dots[["position", "share"]].to_numpy().tolist()
+            assert points == sorted(points)
+            assert min(dots[axis].value_counts().min() for axis in ("position", "share")) >= 3
+
+
 def test_users_text_stays_text_in_every_figure(tmp_path, open_report):
     report = open_report(topic_findings(suffix=HOSTILE).write(tmp_path)).show_everything()
     assert f"delivery{HOSTILE}" in report.text(".findings")
     assert f"dose{HOSTILE}" in report.text("blockquote")
-    assert f"dose{HOSTILE}" in svg_texts(report.download("#figure-curves-3"))
+    # A wide font leaves no room for the end of the name.
+    assert f"dose{HOSTILE[:50]}" in " ".join(svg_texts(report.download("#figure-curves-3")))
     assert report.page.locator("img").count() == 0
     figures = report.page.locator("figure.vega")
     assert figures.count() == figures.locator("svg").count() >= 10

@@ -2,23 +2,8 @@
 const detail = document.getElementById("edge-detail");
 detail.querySelector("button").onclick = () => (detail.hidden = true);
 
-// A row for each transition in which both ends were measured, or for each subject.
-function edgeRows(edge) {
-  const isLevel = edge.kind === "subject level";
-  const previous = visits.previous[edge.target.layer];
-  const value = (node, visit) =>
-    isLevel && node.isFeature ? visits.means[node.index][visits.subjects[visit]] : visits.values[node.index][visit];
-  const rows = visits.subjects
-    .map((subject, visit) => ({ subject: visits.subjectIds[subject], visit }))
-    .filter(({ visit }) => isLevel || previous[visit] >= 0)
-    .map(({ subject, visit }) => ({
-      subject,
-      source: value(edge.source, edge.lag ? previous[visit] : visit),
-      target: value(edge.target, visit),
-    }))
-    .filter((row) => row.source !== null && row.target !== null);
-  return isLevel ? [...new Map(rows.map((row) => [row.subject, row])).values()] : rows;
-}
+const edgeRows = ({ dots }) =>
+  dots.sources.flatMap((source, place) => dots.targets[place].map((target) => ({ source, target })));
 
 async function showEdge(edge) {
   const rows = edgeRows(edge);
@@ -32,9 +17,10 @@ async function showEdge(edge) {
     edge.q_value === null ? "not tested" : `q = ${digits(edge.q_value)}`,
     hasSupport && `support ${Math.round(100 * edge.support)}%`,
   ].filter(Boolean).join(", ") +
-    `. Dots are ${rows.length} ${isLevel ? "subjects" : "visits"}${visits.isSubset ? " (a subset)" : ""}.` +
+    `. Dots are ${rows.length < edge.dots.total ? `${rows.length} of ` : ""}${edge.dots.total}` +
+    ` ${isLevel ? "subjects" : "visits"}. ${blurredNote}` +
     " The coefficient allows for the target's other parents; this plot does not.";
-  const unit = isLevel ? "subject's mean, in SD" : visits.isWithin ? "SD from the subject's mean" : "SD";
+  const unit = isLevel ? "subject's mean, in SD" : isWithin ? "SD from the subject's mean" : "SD";
   const axis = (field, when) => ({
     field,
     type: "quantitative",
@@ -43,15 +29,14 @@ async function showEdge(edge) {
   const [x, y] = [axis("source", edge.lag ? "previous visit, " : ""), axis("target", "")];
   const isGrouped = typeof rows[0]?.source === "string";
   const dots = { type: "circle", size: 16, opacity: Math.min(0.7, 0.2 + 60 / rows.length), color: MUTED };
-  const tooltip = { field: "subject" };
   const summary = { color: signColours[edge.sign] };
   const layer = isGrouped
     ? [
-        { mark: dots, encoding: { tooltip, xOffset: { field: "jitter", type: "quantitative" } } },
+        { mark: dots, encoding: { xOffset: { field: "jitter", type: "quantitative" } } },
         { mark: { type: "tick", thickness: 3, size: 36, ...summary }, encoding: { y: { ...y, aggregate: "mean" }, xOffset: { datum: 0.5, type: "quantitative" } } },
       ]
     : [
-        { mark: dots, encoding: { tooltip } },
+        { mark: dots },
         { mark: { type: "line", ...summary }, transform: [{ regression: "target", on: "source" }] },
       ];
   const spec = {

@@ -1,5 +1,5 @@
 // The two-slice graph: a row for each node, so that labels never overlap.
-const { nodes, edges, layers, signColours, hasSupport, hasPhenotype, visits } = JSON.parse(
+const { nodes, edges, layers, signColours, hasSupport, hasPhenotype, isWithin, blurredNote } = JSON.parse(
   document.getElementById("network-data").textContent,
 );
 const figure = document.getElementById("figure-network");

@@ -1,6 +1,5 @@
 """What the graph's script needs: nodes in order, edges, and the data behind them."""
 
-import json
 from typing import Any
 
 import networkx as nx
@@ -8,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from q2_lgtm.reports.charts import BLUE, INK, RED
+from q2_lgtm.reports.dots import BLURRED
+from q2_lgtm.reports.network.edge_dots import edge_dots
 from q2_lgtm.reports.taxa import feature_names
 from q2_lgtm.results.network.model import SELF, YES, DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import COVARIATES, LAYERS, PHENOTYPE
@@ -21,7 +22,6 @@ LAYER_STYLES = {
     "metabolites": {"shape": "DIAMOND", "colour": "#e69f00"},
 }
 SIGN_COLOURS = {"positive": BLUE, "negative": RED}
-MOST_VALUES = 500_000  # visits x nodes on a page; past that, only some subjects are plotted
 
 
 def node_labels(network: DynamicBayesianNetwork, taxonomy: pd.Series | None) -> np.ndarray:
@@ -68,6 +68,7 @@ def graph_data(network: DynamicBayesianNetwork, labels: np.ndarray) -> dict[str,
         credible=network.table["credible"] == YES,
         consensus=network.consensus,
         reference=reference_levels(network),
+        dots=edge_dots(network),
     ).drop(columns=["source_layer", "target_layer", "p_value"])
     present = set(nodes["layer"])
     return {
@@ -77,37 +78,10 @@ def graph_data(network: DynamicBayesianNetwork, labels: np.ndarray) -> dict[str,
         "signColours": SIGN_COLOURS,
         "hasSupport": bool(edges["support"].notna().any()),
         "hasPhenotype": PHENOTYPE in present,
-        "visits": _visits(network),
-    }
-
-
-def _visits(network: DynamicBayesianNetwork) -> dict[str, Any]:
-    visits, n_features = network.visits, network.values.shape[1]
-    stride = -(-len(visits) * len(network.nodes) // MOST_VALUES)
-    kept = visits.subjects % stride == 0
-    subjects, previous = visits.subjects[kept], network.previous[kept]
-    previous = np.where(previous < 0, -1, (np.cumsum(kept) - 1)[previous])
-    values = pd.DataFrame(network.values[kept].astype(float))
-    means = values.groupby(subjects).mean()
-    is_within = network.settings.dynamics == "within"
-    if is_within:
-        values -= means.loc[subjects].to_numpy()
-    variables = visits.frame.loc[kept, network.nodes["name"].iloc[n_features:]]
-    layers = [layer.name for layer in network.parameters.layers]
-    return {
-        "isWithin": is_within,
-        "isSubset": stride > 1,
-        "subjectIds": visits.subject_ids[::stride].tolist(),
-        "subjects": (subjects // stride).tolist(),
-        "previous": dict(zip(layers, previous.T.tolist(), strict=True)),
-        "values": _columns(values.round(2)) + _columns(variables),
-        "means": _columns(means.round(2)),
+        "isWithin": network.settings.dynamics == "within",
+        "blurredNote": BLURRED,
     }
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
-
-
-def _columns(frame: pd.DataFrame) -> list[list[Any]]:
-    return [json.loads(values.to_json(orient="values")) for _, values in frame.items()]

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 from q2_lgtm.reports.charts import GREY, INK, colour_scale
+from q2_lgtm.reports.dots import BLURRED, evenly, microaggregated
 from q2_lgtm.reports.page import Choice, Figure, Section
 from q2_lgtm.reports.topics.importance import ranked
 from q2_lgtm.reports.topics.names import Names
@@ -12,7 +13,6 @@ from q2_lgtm.reports.topics.panels import (
     MOST_LEVELS,
     by_topic,
     curve_layers,
-    evenly,
     level_colours,
     position_axis,
     with_segments,
@@ -54,10 +54,7 @@ def _figure(
     levels = [level for level in every_level if level in commonest]
     eligible = np.flatnonzero(samples["level"].isin(levels) & samples["position"].notna())
     drawn = eligible[evenly(len(eligible), MOST_SAMPLE_DOTS // len(names.long))]
-    dots = pd.concat(
-        samples.iloc[drawn].assign(topic=topic, share=shares.round(3), is_sample=True)
-        for topic, shares in zip(model.topic_ids, model.shares[drawn].T, strict=True)
-    )
+    dots = _dots(model, samples.iloc[drawn]).assign(is_sample=True)
     lines = table[table["level"].isin(levels)].drop(columns="covariate").assign(is_sample=False)
     is_grouped = visits.is_categorical(covariate)
     lines = with_segments(lines, names.times) if is_grouped else lines
@@ -79,14 +76,26 @@ def _figure(
     caption = (
         f"Lines are the modelled share of each topic against {x_title}"
         f"{f' for each level of {covariate}' if is_grouped else ''}, averaged over subjects and "
-        f"other covariates, with {band}. Dots are single samples, as observed"
+        f"other covariates, with {band}. Dots are single samples"
         f"{f' ({len(drawn):,} of {len(eligible):,})' if len(drawn) < len(eligible) else ''}. "
-        "Each panel has its own scale."
+        f"{BLURRED} Each panel has its own scale."
     )
     if len(levels) < len(every_level):
         caption += f" Of {len(every_level):,} levels, these are the commonest; the TSV has all."
     values = table.round({"share": 5, "lower": 5, "upper": 5})
     return Figure(name, chart, caption, values=values)
+
+
+def _dots(model: TopicModel, samples: pd.DataFrame) -> pd.DataFrame:
+    """Shares are blurred within levels, so that figures of two covariates can't be joined."""
+    subjects = model.study.visits.subjects[samples.index]
+    samples = samples.assign(position=microaggregated(samples["position"].to_numpy(), subjects))
+    panels = []
+    for topic, shares in zip(model.topic_ids, model.shares[samples.index].round(3).T, strict=True):
+        for rows in samples.groupby("level").indices.values():
+            shares[rows] = microaggregated(shares[rows], subjects[rows]).round(3)
+        panels.append(samples.assign(topic=topic, share=shares))
+    return pd.concat(panels).sort_values(["topic", "position", "share", "level"])
 
 
 def _samples(visits: Visits, covariate: str, names: Names) -> tuple[pd.DataFrame, str]:
@@ -131,7 +140,8 @@ def subjects_section(curves: LatentCurves, names: Names) -> Section:
     zero = alt.Chart(pd.DataFrame({"effect": [0]})).mark_rule(color=GREY).encode(x="effect:Q")
     caption = (
         "Each dot is a subject: how far its share of a topic lies from that of subjects with the "
-        "same covariates. Point at a dot to find that subject in every topic."
+        "same covariates. Point at a dot for that subject's ID and its place in every topic. "
+        "Whoever gets this report gets these IDs, here and in the TSV."
     )
     if len(drawn) < len(effects):
         caption += f" These are {len(drawn):,} of {len(effects):,} subjects; the TSV has all."

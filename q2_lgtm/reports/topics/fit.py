@@ -3,8 +3,8 @@
 import altair as alt
 import pandas as pd
 
+from q2_lgtm.reports.dots import evenly
 from q2_lgtm.reports.page import Figure, Section, Table, rich
-from q2_lgtm.reports.topics.panels import evenly
 from q2_lgtm.reports.wording import listed, number
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.study import Visits

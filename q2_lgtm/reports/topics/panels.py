@@ -20,11 +20,6 @@ NAME_AXIS = alt.Axis(
 )
 
 
-def evenly(n_rows: int, most: int) -> np.ndarray:
-    """At most this many positions, spread over all rows."""
-    return np.linspace(0, n_rows - 1, min(n_rows, most)).round().astype(int)
-
-
 def level_colours(levels: list[str], known: list[str], title: str | None) -> alt.Color:
     """A level keeps its colour in all figures, unless too many are `known`. No title, no legend."""
     domain = known if set(levels) <= set(known) and len(known) <= MOST_LEVELS else levels
