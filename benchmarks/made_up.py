@@ -48,7 +48,7 @@ def rescaled(study: Study, factors: np.ndarray) -> Study:
     """Each non-zero cell times its factor."""
     profiles = study.profiles.copy()
     profiles.data *= factors
-    return replace(study, profiles=closed(profiles))
+    return study.with_profiles(closed(profiles))
 
 
 def per_subject(visits: Visits, rng: np.random.Generator, values: np.ndarray) -> np.ndarray:

@@ -8,13 +8,13 @@ import pandas as pd
 
 from q2_lgtm.network.edges.edge_table import edge_tables, test_candidates
 from q2_lgtm.network.edges.group_comparison import compare
-from q2_lgtm.network.preparation.layers import read_layers, with_group
 from q2_lgtm.network.preparation.panel import prepare
 from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.results.network.parts import NetworkSettings
-from q2_lgtm.study import Columns, Study
+from q2_lgtm.study import Columns, Study, read_layers
 from q2_lgtm.study.grouping import centred, means
+from q2_lgtm.study.subject_groups import with_group
 
 COLUMNS = Columns("week", "subject")
 N_TAXA, N_PLANTED, PLANTED_SIZE = 40, 8, 0.4

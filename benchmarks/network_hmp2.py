@@ -15,9 +15,10 @@ from benchmarks.cohorts import COHORTS
 from q2_lgtm.network.evaluation.cross_validation import score_fold
 from q2_lgtm.network.fitting import fit_network
 from q2_lgtm.network.preparation.feature_selection import screen
-from q2_lgtm.network.preparation.layers import read_layers, with_group
 from q2_lgtm.results.network.parts import NetworkSettings
 from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.study import read_layers
+from q2_lgtm.study.subject_groups import with_group
 
 N_FOLDS = 5
 

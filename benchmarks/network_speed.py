@@ -26,13 +26,13 @@ from benchmarks.network_checks import COLUMNS
 from q2_lgtm.network.fitting import fit_network
 from q2_lgtm.network.gaussian_score import GaussianScore
 from q2_lgtm.network.preparation.edge_rules import DEFAULT_RULES
-from q2_lgtm.network.preparation.layers import read_layers
 from q2_lgtm.network.preparation.panel import prepare
 from q2_lgtm.network.regression.design import Design
 from q2_lgtm.network.search.algorithms import Problem, search
 from q2_lgtm.network.search.family_scores import Scorer, as_table
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
+from q2_lgtm.study import read_layers
 
 # Prints the seconds of the search, and the score of the later slice's families.
 _BNLEARN = """

@@ -9,17 +9,17 @@ import pandas as pd
 from q2_lgtm.network.edges.edge_table import edge_tables, is_all_closure
 from q2_lgtm.network.evaluation.consensus import consensus_curve
 from q2_lgtm.network.inference.parameters import fit_parameters
-from q2_lgtm.network.preparation.layers import LayeredStudy
 from q2_lgtm.network.preparation.panel import Panel, prepare
 from q2_lgtm.network.search.structure import Edge, Structure
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import PHENOTYPE, NetworkSettings
+from q2_lgtm.study import Study
 from q2_lgtm.study.errors import counted, examples
 
 _TOO_FEW_SUBJECTS = 10
 
 
-def fit_network(study: LayeredStudy, settings: NetworkSettings) -> DynamicBayesianNetwork:
+def fit_network(study: Study, settings: NetworkSettings) -> DynamicBayesianNetwork:
     structure = Structure(prepare(study, settings))
     panel, p = structure.panel, structure.panel.values.shape[1]
     edges, kinds = edge_tables(structure)
@@ -45,7 +45,7 @@ def fit_network(study: LayeredStudy, settings: NetworkSettings) -> DynamicBayesi
 
 
 def with_bootstraps(
-    network: DynamicBayesianNetwork, study: LayeredStudy, replicates: range
+    network: DynamicBayesianNetwork, study: Study, replicates: range
 ) -> DynamicBayesianNetwork:
     """The network with its support from some of the resamples, so that others can run elsewhere."""
     counts = Structure(prepare(study, network.settings)).bootstrap(replicates)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from q2_lgtm.network.preparation.edge_rules import DEFAULT_RULES
-from q2_lgtm.network.preparation.layers import COMPOSITIONAL
 from q2_lgtm.results.network.parts import LAYERS
+from q2_lgtm.study.study import COMPOSITIONAL
 
 _BURN_IN = 30
 

@@ -8,7 +8,6 @@ import pandas as pd
 
 from q2_lgtm.network.preparation.feature_importance import relevance
 from q2_lgtm.network.preparation.feature_selection import log_bayes_factors, screen
-from q2_lgtm.network.preparation.layers import check_groups
 from q2_lgtm.network.preparation.logs import heights
 from q2_lgtm.results.network.findings import RANKING_METHODS, FeatureRankings
 from q2_lgtm.results.network.parts import NetworkSettings
@@ -16,6 +15,7 @@ from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study import Table, check_sample_ids, read_labels, read_profiles, read_table
 from q2_lgtm.study.covariates import check_filled
 from q2_lgtm.study.errors import counted
+from q2_lgtm.study.subject_groups import check_groups
 from q2_lgtm.validation.classification import phenotype_scores
 from q2_lgtm.validation.folds import subject_folds
 

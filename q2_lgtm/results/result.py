@@ -30,8 +30,6 @@ def require_columns(table: pd.DataFrame, columns: dict[str, type]) -> None:
 class Result:
     """Fields may be JSON types, tuples, dataclasses, arrays, CSR matrices, indexes and frames."""
 
-    format_version: ClassVar[int] = 1
-
     def validate(self) -> None:
         """Raise FormatError unless the parts fit together."""
         raise NotImplementedError

@@ -68,6 +68,7 @@ class TopicModel(Result):
 
     def validate(self) -> None:
         study, n_topics = self.study, self.settings.n_topics
+        require(len(study.layers) == 1, "Its study should have one layer.")
         n_samples, n_features = len(study.visits), len(study.feature_ids)
         for name, values, shape in (
             ("profiles", study.profiles, (n_samples, n_features)),
@@ -79,6 +80,8 @@ class TopicModel(Result):
                 values.min() >= 0 and np.allclose(values.sum(axis=1), 1, atol=1e-4),
                 f"Its {name} are not proportions.",
             )
+        if (depths := study.depths) is not None:
+            require(depths.shape == (n_samples,) and depths.min() >= 1, "A read depth is missing.")
         require(study.feature_ids.is_unique, "A feature ID is repeated.")
         require(study.visits.sample_ids.is_unique, "A sample ID is repeated.")
         columns = study.visits.columns

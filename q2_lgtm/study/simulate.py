@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.sparse import csr_matrix, vstack
 
 from q2_lgtm.study.errors import InputError
-from q2_lgtm.study.study import Study, read_study
+from q2_lgtm.study.reading import read_study
+from q2_lgtm.study.study import Study
 from q2_lgtm.study.visits import Columns
 
 COLUMNS = Columns("time", "subject", ("group", "exposure", "sex", "bmi"))

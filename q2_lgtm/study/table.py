@@ -12,8 +12,6 @@ from q2_lgtm.study.errors import InputError, counted, examples
 from q2_lgtm.study.limits import MAX_CELLS, MAX_FEATURES, MAX_SAMPLES, check_limit
 from q2_lgtm.study.nested import left_out_note, redundant_rows
 
-_LEAST_KNOWN = 0.5  # of new samples' abundance; below it they were probably named another way
-
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -21,10 +19,13 @@ class Table:
     sample_ids: pd.Index
     feature_ids: pd.Index
     notes: tuple[str, ...] = ()
+    compositional: bool = False  # whether the values were made proportions
+    depths: np.ndarray | None = None  # (samples,) reads, where those were made from whole counts
 
     def for_samples(self, sample_ids: pd.Index) -> "Table":
         rows = self.sample_ids.get_indexer(sample_ids)
-        return replace(self, values=self.values[rows], sample_ids=sample_ids)
+        depths = None if self.depths is None else self.depths[rows]
+        return replace(self, values=self.values[rows], sample_ids=sample_ids, depths=depths)
 
 
 def read_table(table: biom.Table, name: str = "table", keep: Collection[str] = ()) -> Table:
@@ -64,59 +65,34 @@ def read_profiles(table: biom.Table, name: str = "table") -> Table:
         notes.append(
             f"Left out {counted((~seen).sum(), 'feature')} found in no sample of the {name}."
         )
-        values = _with_columns(values, seen.cumsum() - 1, seen.sum())
+        values = with_columns(values, seen.cumsum() - 1, seen.sum())
     notes += _shortfall(values, name)
-    return Table(closed(values), read.sample_ids, read.feature_ids[seen], tuple(notes))
+    return as_proportions(Table(values, read.sample_ids, read.feature_ids[seen], tuple(notes)))
 
 
-def read_new_profiles(table: biom.Table, feature_ids: pd.Index, name: str = "table") -> Table:
-    """Proportions over a model's features, in its order. Features that the table lacks are 0."""
-    read = read_table(table, name, keep=feature_ids)
-    columns = feature_ids.get_indexer(read.feature_ids)
-    is_known = columns >= 0
-    known = read.values @ is_known / _totals(read.values)  # (samples,) share of the abundance
-    unknown = read.feature_ids[~is_known]
-    if known.mean() < _LEAST_KNOWN:
-        raise InputError(
-            f"The model knows {is_known.sum():,} of the {counted(len(is_known), 'feature')} in the "
-            f"{name}, which hold {known.mean():.0%} of the abundance. The {name} has "
-            f"{examples(unknown, 3)}; the model has {examples(feature_ids, 3)}. Process and name "
-            "features as for the fit, or fit a model to both tables together."
-        )
-    if not known.all():
-        raise InputError(
-            f"The model knows no feature of {counted((known == 0).sum(), 'sample')} in the "
-            f"{name}: {examples(read.sample_ids[known == 0])}. Remove them with "
-            "`qiime feature-table filter-samples`."
-        )
-    notes = list(read.notes)
-    if known.min() < 1 - 1e-9:
-        notes.append(
-            f"Left out {counted(len(unknown), 'feature')} of the {name} that the model never saw, "
-            f"with {1 - known.mean():.1%} of the abundance."
-        )
-    if (poor := known < _LEAST_KNOWN).any():
-        notes.append(
-            f"The model knows less than half of the abundance in {counted(poor.sum(), 'sample')}, "
-            f"whose results describe only that part: {examples(read.sample_ids[poor])}."
-        )
-    values = _with_columns(read.values[:, is_known], columns[is_known], len(feature_ids))
-    values.sort_indices()
-    return Table(closed(values), read.sample_ids, feature_ids, tuple(notes))
+def as_proportions(table: Table) -> Table:
+    """Each sample over its total. The totals are kept as read depths if they are of whole counts.
+
+    A table of nothing but ones holds presence, or the proportions of single features.
+    """
+    cells = table.values.data
+    is_counts = cells.max() > 1 and np.array_equal(cells, np.rint(cells))
+    depths = row_totals(table.values) if is_counts else None
+    return replace(table, values=closed(table.values), compositional=True, depths=depths)
 
 
 def closed(values: csr_matrix) -> csr_matrix:
     """Each row divided by its total."""
-    shares = np.repeat(_totals(values), np.diff(values.indptr))
+    shares = np.repeat(row_totals(values), np.diff(values.indptr))
     np.divide(values.data, shares, out=shares)
     return csr_matrix((shares, values.indices, values.indptr), shape=values.shape)
 
 
-def _totals(values: csr_matrix) -> np.ndarray:
+def row_totals(values: csr_matrix) -> np.ndarray:
     return values @ np.ones(values.shape[1])
 
 
-def _with_columns(values: csr_matrix, columns: np.ndarray, n_columns: int) -> csr_matrix:
+def with_columns(values: csr_matrix, columns: np.ndarray, n_columns: int) -> csr_matrix:
     """The matrix with column i moved to `columns[i]`. It shares its data with the original."""
     indices = columns.astype(values.indices.dtype)[values.indices]
     return csr_matrix((values.data, indices, values.indptr), shape=(values.shape[0], n_columns))
@@ -124,7 +100,7 @@ def _with_columns(values: csr_matrix, columns: np.ndarray, n_columns: int) -> cs
 
 def _shortfall(values: csr_matrix, name: str) -> list[str]:
     """A note if the table holds proportions or percentages of which a part is missing."""
-    totals = _totals(values)
+    totals = row_totals(values)
     whole = 1 if totals.max() < 1.01 else 100
     short = totals < 0.99 * whole
     if totals.max() > 1.01 * whole or not short.any() or not (values.data % 1).any():

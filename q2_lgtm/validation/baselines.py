@@ -1,12 +1,60 @@
-"""Simple predictions of a profile from the same subject's other samples."""
+"""What any model must beat: simple predictions from the same subject's other samples."""
+
+from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_matrix, diags
 
+from q2_lgtm.study import Study
 from q2_lgtm.study.table import closed
+from q2_lgtm.validation.tasks import NEW_SUBJECTS, task_folds
 
 OWN_SAMPLE_BASELINES = ("subject_mean", "last_observation", "linear_interpolation")
 SMOOTHINGS = np.r_[0.001, 0.003, 0.01, 0.03, np.arange(1, 11) / 10]
+_N_INNER_FOLDS = 3  # one of which chooses the smoothing
+_FEWEST_TUNING_SAMPLES = 500  # if the fold has them; enough to choose one number
+
+
+def with_floor(predicted: np.ndarray, training: Study) -> np.ndarray:
+    """As if one more training sample held every feature equally."""
+    n_samples, n_features = training.profiles.shape
+    return (n_samples * predicted + 1 / n_features) / (n_samples + 1)
+
+
+def profile_baselines(
+    study: Study, is_training: np.ndarray, rows: np.ndarray, task: str, seed: int
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each baseline's name and its (rows, features) proportions, from the training samples alone.
+
+    Each is smoothed as much as suits the same task within the training samples.
+    """
+    training, known = study.subset(is_training), np.flatnonzero(is_training)
+    mean = np.asarray(training.profiles.mean(axis=0)).ravel()
+    yield "mean", np.broadcast_to(mean, (len(rows), len(mean)))
+    if task == NEW_SUBJECTS:
+        return
+    is_inner = task_folds(training.visits, task, _N_INNER_FOLDS, seed) == 0
+    tuning = known[is_inner][: len(rows) + _FEWEST_TUNING_SAMPLES]
+    rest = with_floor(np.asarray(training.profiles[~is_inner].mean(axis=0)).ravel(), training)
+    subjects, times, profiles = study.visits.subjects, study.visits.times, study.profiles
+    for method in OWN_SAMPLE_BASELINES:
+        trial = baseline_weights(method, subjects, times, known[~is_inner], tuning) @ profiles
+        own = baseline_weights(method, subjects, times, known, rows) @ profiles
+        yield method, smoothed(own, mean, best_smoothing(trial, rest, profiles[tuning]))
+
+
+def rolling_baselines(
+    values: np.ndarray, subjects: np.ndarray, wanted: np.ndarray
+) -> dict[str, np.ndarray]:
+    """One-step forecasts of the `wanted` rows, each from all its subject's earlier rows.
+
+    `values` has a row per visit, sorted by subject and time, and no wanted row is a subject's
+    first. These are what `baseline_weights` gives if the known rows grow with each forecast.
+    """
+    so_far = pd.DataFrame(values).groupby(subjects)
+    totals, n_earlier = so_far.cumsum().to_numpy()[wanted - 1], so_far.cumcount().to_numpy()[wanted]
+    return {"last_observation": values[wanted - 1], "subject_mean": totals / n_earlier[:, None]}
 
 
 def baseline_weights(

@@ -2,10 +2,10 @@ import biom
 import pytest
 
 from q2_lgtm.network.fitting import fit_network
-from q2_lgtm.network.preparation.layers import read_layers, with_group
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.results.network.parts import NetworkSettings
-from q2_lgtm.study import Columns
+from q2_lgtm.study import Columns, read_layers
+from q2_lgtm.study.subject_groups import with_group
 
 
 def _study(tables, metadata, covariates=(), phenotype=None):

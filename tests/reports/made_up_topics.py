@@ -12,7 +12,7 @@ from q2_lgtm.results.conventions import ALL
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings, Training, topic_ids
 from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves, TopicContrasts
-from q2_lgtm.study import Columns, Study, Visits
+from q2_lgtm.study import Columns, Layer, Study, Visits
 from q2_lgtm.topics.gp.components import build_components
 
 TIMES = np.linspace(0, 12, 13)
@@ -67,7 +67,9 @@ def topic_findings(suffix="", n_subjects=20, n_topics=3, n_sites=2, n_features=3
     note = "Left out 2 features found in no sample of the table."
     components = build_components(visits, "additive", subject_curves=False)
     model = TopicModel(
-        study=Study(csr_matrix((len(frame), n_features)), features, visits, (note,)),
+        study=Study(
+            (Layer("taxa", csr_matrix((len(frame), n_features)), features),), visits, (note,)
+        ),
         settings=TopicSettings(n_topics=n_topics, random_seed=7),
         loadings=loadings,
         shares=random.dirichlet(np.ones(n_topics), len(frame)),

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from q2_lgtm.study import InputError, read_new_profiles, read_profiles, read_table
+from q2_lgtm.study import FittedFeatures, InputError, read_new_table, read_profiles, read_table
 from q2_lgtm.study import table as table_module
 
 LINEAGES = [
@@ -140,6 +140,10 @@ def test_a_transposed_table_is_named_as_such(read, counts):
         InputError, match=r"transposed: 12 of its 12 features.*'s00'.*4 samples.*'w'"
     ):
         read(counts=counts.T)
+
+
+def read_new_profiles(table, feature_ids):
+    return read_new_table(table, FittedFeatures(feature_ids))
 
 
 def test_new_samples_are_lined_up_with_the_models_features(counts, as_biom):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from q2_lgtm.results.topic_model import TopicSettings
-from q2_lgtm.study import Columns, InputError, read_new_visits, read_study
+from q2_lgtm.study import Columns, InputError, Layer, read_new_visits, read_study
 from q2_lgtm.study.simulate import COLUMNS, SimulationSettings, simulate_study
 from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.fitting import fit_topics
@@ -126,7 +126,7 @@ def test_one_topic_is_the_mean_profile(made):
 
 def test_more_topics_than_features_is_refused(made):
     study = made.study()
-    few = replace(study, profiles=study.profiles[:, :3], feature_ids=study.feature_ids[:3])
+    few = replace(study, layers=(Layer("taxa", study.profiles[:, :3], study.feature_ids[:3]),))
     with pytest.raises(InputError, match="3 features, too few for 4 topics"):
         fit_topics(few, TopicSettings(4))
 

@@ -7,6 +7,7 @@ from q2_lgtm.validation.baselines import (
     OWN_SAMPLE_BASELINES,
     baseline_weights,
     best_smoothing,
+    rolling_baselines,
     smoothed,
 )
 
@@ -42,3 +43,12 @@ def test_smoothing_recovers_the_true_mixture_and_fills_empty_rows():
     observed = csr_matrix([[0.76, 0.09, 0.15], mean])
     assert best_smoothing(own[:1], mean, observed[:1]) == 0.3
     np.testing.assert_allclose(smoothed(own, mean, 0.3), observed.toarray())
+
+
+def test_rolling_baselines_are_the_same_baselines_given_the_earlier_visits():
+    subjects, times = np.repeat([0, 1, 2], [4, 1, 3]), np.arange(8.0)
+    values, wanted = np.random.default_rng(0).normal(size=(8, 2)), np.array([1, 3, 6, 7])
+    for method, forecasts in rolling_baselines(values, subjects, wanted).items():
+        for row, forecast in zip(wanted, forecasts, strict=True):
+            weights = baseline_weights(method, subjects, times, np.arange(row), np.array([row]))
+            np.testing.assert_allclose(forecast, (weights @ values)[0])

@@ -9,15 +9,15 @@ from q2_lgtm.network.edges.clusters import subject_weights
 from q2_lgtm.network.edges.difference_test import DifferenceTest
 from q2_lgtm.network.edges.edge_table import edge_tables, q_values_of
 from q2_lgtm.network.edges.p_values import Tester
-from q2_lgtm.network.preparation.layers import LayeredStudy, check_groups, subject_values
 from q2_lgtm.network.preparation.panel import MIN_ROWS, Panel, fit_trend, prepare, trend_basis
 from q2_lgtm.network.regression.estimation import Equations, estimate
 from q2_lgtm.network.search.structure import Edge, Structure, edges_of
 from q2_lgtm.results.network.findings import NetworkComparison
 from q2_lgtm.results.network.model import LAGGED, NO, SAME_SLICE, SELF, YES
 from q2_lgtm.results.network.parts import NetworkSettings
-from q2_lgtm.study import InputError
+from q2_lgtm.study import InputError, Study
 from q2_lgtm.study.errors import counted
+from q2_lgtm.study.subject_groups import check_groups, subject_values
 
 _UNLIKE_GAPS = np.log2(1.2)  # between groups' geometric means
 
@@ -29,7 +29,7 @@ class _Difference:
     p_value: float
 
 
-def compare(study: LayeredStudy, settings: NetworkSettings, column: str) -> NetworkComparison:
+def compare(study: Study, settings: NetworkSettings, column: str) -> NetworkComparison:
     """Edges between features are compared. The study has `column` among its covariates."""
     if settings.search == "phenotype-centred" and column == settings.phenotype_column:
         raise InputError(

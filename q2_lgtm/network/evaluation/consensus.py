@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import softmax
 
 from q2_lgtm.network.preparation.feature_selection import log_bayes_factors
-from q2_lgtm.network.preparation.layers import subject_values
 from q2_lgtm.network.preparation.panel import Panel
 from q2_lgtm.study.grouping import means
+from q2_lgtm.study.subject_groups import subject_values
 from q2_lgtm.validation.folds import subject_folds
 
 _N_FOLDS, _N_RESAMPLES = 5, 20

@@ -11,18 +11,19 @@ from q2_lgtm.network.inference.kalman_filter import side_by_side
 from q2_lgtm.network.inference.parameters import fit_parameters
 from q2_lgtm.network.inference.state_space import System
 from q2_lgtm.network.preparation import logs
-from q2_lgtm.network.preparation.layers import LayeredStudy, subject_values
 from q2_lgtm.network.preparation.panel import Panel, as_logs, prepare, within_gap
 from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.results.network.model import YES
 from q2_lgtm.results.network.parts import PHENOTYPE, NetworkSettings
-from q2_lgtm.results.scores import ModelScores
-from q2_lgtm.study import InputError
+from q2_lgtm.results.scores import CHECKED_LEVEL, ModelScores
+from q2_lgtm.study import InputError, Study
 from q2_lgtm.study.grouping import means
+from q2_lgtm.study.subject_groups import subject_values
+from q2_lgtm.validation.baselines import rolling_baselines
 from q2_lgtm.validation.classification import phenotype_scores
 from q2_lgtm.validation.folds import subject_folds
 
-COVERAGE = 0.9
+_BASELINE_NAMES = {"last_observation": "persistence", "subject_mean": "subject's mean"}
 _COLUMNS = ModelScores.columns | {"layer": str}
 
 
@@ -34,9 +35,7 @@ class _Predictions:
     phenotypes: np.ndarray  # (subjects,) the true levels, or -1 where blank
 
 
-def score_fold(
-    study: LayeredStudy, settings: NetworkSettings, fold: int, n_folds: int
-) -> ModelScores:
+def score_fold(study: Study, settings: NetworkSettings, fold: int, n_folds: int) -> ModelScores:
     """Folds count from 1. The held-out subjects' phenotypes are never evidence."""
     visits, column = study.visits, settings.phenotype_column
     if (n_subjects := len(visits.subject_ids)) == 1:
@@ -96,7 +95,7 @@ def _self_edges_only(panel: Panel) -> Panel:
     )
 
 
-def _predicted(system: System, study: LayeredStudy) -> _Predictions:
+def _predicted(system: System, study: Study) -> _Predictions:
     (values, columns), visits = system.read(study), study.visits
     subjects, times = visits.subjects, visits.times
     phenotypes = system.phenotypes(columns[np.unique(subjects, return_index=True)[1]])
@@ -110,15 +109,13 @@ def _predicted(system: System, study: LayeredStudy) -> _Predictions:
             before = tracker.marginals(len(rows))
             with np.errstate(invalid="ignore", divide="ignore"):  # layers that didn't move
                 expected[rows] = before.mean
-                is_covered[rows] = before.tail(values[rows]) >= 1 - COVERAGE
+                is_covered[rows] = before.tail(values[rows]) >= 1 - CHECKED_LEVEL
             tracker.observe(values[rows])
         chances[subjects[in_turn[0]]] = tracker.probabilities.T
     return _Predictions(expected, is_covered, chances, phenotypes)
 
 
-def _forecast_scores(
-    system: System, study: LayeredStudy, models: dict[str, _Predictions]
-) -> pd.DataFrame:
+def _forecast_scores(system: System, study: Study, models: dict[str, _Predictions]) -> pd.DataFrame:
     """By subject, over its transitions: the mean squared error of logs, and intervals' coverage."""
     parts = []
     for position, (layer, fitted) in enumerate(zip(study.layers, system.layers, strict=True)):
@@ -132,11 +129,8 @@ def _forecast_scores(
         forecasts = {
             name: as_logs(model.means[cells], fitted, times[ends]) for name, model in models.items()
         }
-        so_far = pd.DataFrame(observed).groupby(subjects)
-        forecasts["persistence"] = observed[ends - 1]
-        forecasts["subject's mean"] = (
-            so_far.cumsum().to_numpy()[ends - 1] / so_far.cumcount().to_numpy()[ends, None]
-        )
+        for name, forecast in rolling_baselines(observed, subjects, ends).items():
+            forecasts[_BASELINE_NAMES[name]] = forecast
         scores = {(name, "mse"): np.square(observed[ends] - f) for name, f in forecasts.items()}
         scores |= {(name, "coverage"): model.is_covered[cells] for name, model in models.items()}
         scored, labels, sizes = np.unique(subjects[ends], return_inverse=True, return_counts=True)

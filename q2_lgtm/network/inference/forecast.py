@@ -5,11 +5,11 @@ import pandas as pd
 
 from q2_lgtm.network.inference.kalman_filter import side_by_side
 from q2_lgtm.network.inference.state_space import MAX_ROWS, System
-from q2_lgtm.network.preparation.layers import LayeredStudy
 from q2_lgtm.network.preparation.panel import remainders, trend_basis
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import FittedLayer
+from q2_lgtm.study import Study
 from q2_lgtm.study.grouping import sorted_quantiles, summing
 from q2_lgtm.study.limits import check_limit
 
@@ -17,7 +17,7 @@ _N_DRAWS = 2000
 
 
 def forecast(
-    network: DynamicBayesianNetwork, study: LayeredStudy, steps: int, level: float, seed: int
+    network: DynamicBayesianNetwork, study: Study, steps: int, level: float, seed: int
 ) -> PredictionIntervals:
     """A step is a layer's typical gap. Covariates stay as at the subject's last visit."""
     system, visits = System(network.parameters, network.visits, network.settings), study.visits
@@ -63,7 +63,7 @@ def forecast(
 
 class _LayerForecast:
     def __init__(
-        self, fitted: FittedLayer, study: LayeredStudy, times: np.ndarray, noise: np.ndarray
+        self, fitted: FittedLayer, study: Study, times: np.ndarray, noise: np.ndarray
     ) -> None:
         """`times` are (subjects, steps), and `noise` draws the remainder."""
         self._fitted, self._noise = fitted, noise

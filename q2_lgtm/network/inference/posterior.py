@@ -9,12 +9,11 @@ from scipy.special import logsumexp
 from q2_lgtm.network.inference.kalman_filter import side_by_side
 from q2_lgtm.network.inference.state_space import MAX_ROWS, System
 from q2_lgtm.network.preparation import logs
-from q2_lgtm.network.preparation.layers import LayeredStudy
 from q2_lgtm.network.preparation.panel import abundances, as_logs
 from q2_lgtm.results.network.findings import NetworkPosterior
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import PHENOTYPE
-from q2_lgtm.study import InputError, Visits
+from q2_lgtm.study import InputError, Study, Visits
 from q2_lgtm.study.errors import examples
 from q2_lgtm.study.limits import check_limit
 
@@ -22,7 +21,7 @@ _LEAST_CHANCE = 1e-300
 
 
 def infer(
-    network: DynamicBayesianNetwork, study: LayeredStudy, targets: list[str] | None
+    network: DynamicBayesianNetwork, study: Study, targets: list[str] | None
 ) -> NetworkPosterior:
     """Targets are withheld from the evidence at every visit."""
     system = System(network.parameters, network.visits, network.settings)
@@ -86,7 +85,7 @@ def _long_table(parts: list[tuple[np.ndarray, dict[str, Any]]], visits: Visits) 
 
 
 def _targets(
-    network: DynamicBayesianNetwork, study: LayeredStudy, targets: list[str] | None
+    network: DynamicBayesianNetwork, study: Study, targets: list[str] | None
 ) -> np.ndarray:
     """A mask of the nodes. By default: the phenotype, and the layers that have no table."""
     nodes = network.nodes
@@ -103,7 +102,7 @@ def _targets(
 
 
 def _in_units(
-    system: System, study: LayeredStudy, means: np.ndarray, spreads: np.ndarray
+    system: System, study: Study, means: np.ndarray, spreads: np.ndarray
 ) -> dict[str, np.ndarray]:
     names = ("predicted", "observed", "log_mean", "log_sd")
     cells = {name: np.full(means.shape, np.nan) for name in names}

@@ -9,12 +9,11 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components
 
-from q2_lgtm.network.preparation.layers import LayeredStudy
 from q2_lgtm.network.preparation.panel import layer_of, standard_values
 from q2_lgtm.network.preparation.variables import codes_of, read_variables
 from q2_lgtm.network.regression.caching import cached_method
 from q2_lgtm.results.network.parts import PHENOTYPE, Family, NetworkSettings, Parameters
-from q2_lgtm.study import Visits
+from q2_lgtm.study import Study, Visits
 
 MAX_ROWS = 30_000_000  # of a posterior or a forecast
 HOLD, FRESH, STEP = range(3)  # what a layer does at a visit: nothing, a first slice, a transition
@@ -65,7 +64,7 @@ class System:
         self._transitions = cached_method(self._combined, 2 * self.n_pairs)
         self._needs = self._needed_layers()
 
-    def read(self, study: LayeredStudy) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, study: Study) -> tuple[np.ndarray, np.ndarray]:
         """(visits, features) standard values and (visits, columns) variables; NaN if unknown."""
         visits, layers = study.visits, {layer.name: layer for layer in study.layers}
         values = np.full((len(visits), self.n_features), np.nan)

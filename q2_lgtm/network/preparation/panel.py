@@ -8,19 +8,13 @@ import pandas as pd
 
 from q2_lgtm.network.preparation import logs
 from q2_lgtm.network.preparation.feature_selection import Selection, screen, select
-from q2_lgtm.network.preparation.layers import (
-    COMPOSITIONAL,
-    Layer,
-    LayeredStudy,
-    check_groups,
-    subject_values,
-)
 from q2_lgtm.network.preparation.variables import Variable, read_variables
 from q2_lgtm.results.network.findings import RANKING_METHODS
 from q2_lgtm.results.network.parts import FittedLayer, LogScale, NetworkSettings
-from q2_lgtm.study import InputError, Visits
+from q2_lgtm.study import InputError, Layer, Study, Visits
 from q2_lgtm.study.errors import counted
 from q2_lgtm.study.grouping import centred, means
+from q2_lgtm.study.subject_groups import check_groups, subject_values
 
 MIN_ROWS = 10  # behind any edge, beyond those that estimate subjects' levels
 _MOST_KNOTS, _SAMPLES_PER_KNOT = 12, 15
@@ -65,7 +59,7 @@ def layer_of(layers: tuple[FittedLayer, ...]) -> np.ndarray:
     return np.repeat(np.arange(len(layers)), [len(layer.spreads) for layer in layers])
 
 
-def prepare(study: LayeredStudy, settings: NetworkSettings, is_fold: bool = False) -> Panel:
+def prepare(study: Study, settings: NetworkSettings, is_fold: bool = False) -> Panel:
     """Each layer is prepared on all of its own samples. A fold may have a group of one subject."""
     _check_settings(settings)
     n_samples = [layer.assayed.sum() for layer in study.layers]
@@ -82,7 +76,7 @@ def prepare(study: LayeredStudy, settings: NetworkSettings, is_fold: bool = Fals
         screened = screen(
             layer.values[rows],
             layer.feature_ids,
-            layer.name in COMPOSITIONAL,
+            layer.compositional,
             settings.min_prevalence,
             name,
         )
@@ -177,7 +171,7 @@ def _check_settings(settings: NetworkSettings) -> None:
             raise InputError(f"`{name}` needs a phenotype. Set `phenotype_column`, or drop it.")
 
 
-def _followed(study: LayeredStudy, least: int) -> LayeredStudy:
+def _followed(study: Study, least: int) -> Study:
     subjects, layers = study.visits.subjects, []
     for layer in study.layers:
         sizes = np.bincount(subjects, layer.assayed).astype(int)
@@ -190,7 +184,7 @@ def _followed(study: LayeredStudy, least: int) -> LayeredStudy:
             )
         layers.append(layer.only_at(sizes[subjects] >= least))
     kept = np.any([layer.assayed for layer in layers], axis=0)
-    return LayeredStudy(study.visits, tuple(layers), study.notes).subset(kept)
+    return Study(tuple(layers), study.visits, study.notes).subset(kept)
 
 
 def _transitions(

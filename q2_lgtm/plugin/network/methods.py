@@ -1,7 +1,7 @@
 """The network's methods. A pipeline's steps take their settings from a fitted network."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import biom
 import qiime2
@@ -13,9 +13,8 @@ from q2_lgtm.results.network.findings import FeatureRankings, NetworkComparison,
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 from q2_lgtm.results.scores import ModelScores
-
-if TYPE_CHECKING:
-    from q2_lgtm.network.preparation.layers import LayeredStudy
+from q2_lgtm.study import Study, read_layers
+from q2_lgtm.study.subject_groups import with_group
 
 
 def fit_network(
@@ -49,7 +48,6 @@ def fit_network(
 ) -> DynamicBayesianNetwork:
     arguments = locals().copy()
     from q2_lgtm.network import fitting
-    from q2_lgtm.network.preparation.layers import read_layers, with_group
 
     rules = None if edge_rules is None else tuple(edge_rules)
     settings = replace(settings_from(NetworkSettings, arguments), edge_rules=rules)
@@ -200,8 +198,7 @@ def _tables(arguments: dict[str, Any]) -> dict[str, biom.Table]:
     return {name: arguments[name] for name in LAYERS if arguments[name] is not None}
 
 
-def _fitted_study(arguments: dict[str, Any]) -> "LayeredStudy":
-    from q2_lgtm.network.preparation.layers import read_layers, with_group
+def _fitted_study(arguments: dict[str, Any]) -> Study:
 
     columns = with_group(arguments["network"].visits.columns, arguments.get("group_column"))
     return read_layers(_tables(arguments), arguments["metadata"].to_dataframe(), columns)

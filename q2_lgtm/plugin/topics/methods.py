@@ -11,7 +11,7 @@ from q2_lgtm.plugin.parameters import settings_from, study_columns
 from q2_lgtm.plugin.runtime import announce, threads
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
 from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
-from q2_lgtm.study import Study, read_new_profiles, read_study
+from q2_lgtm.study import FittedFeatures, Study, read_new_table, read_study
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 
 
@@ -46,7 +46,7 @@ def fit(
 
 
 def transform(model: TopicModel, table: biom.Table, n_threads: int = 1) -> biom.Table:
-    profiles = read_new_profiles(table, model.study.feature_ids)
+    profiles = read_new_table(table, FittedFeatures(model.study.feature_ids))
     from q2_lgtm.topics.factorisation.shares import infer_shares
 
     with threads(n_threads):

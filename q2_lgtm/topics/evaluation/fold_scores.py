@@ -1,6 +1,5 @@
 """Scores one fold: the model and the baselines, on samples that none of them has seen."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,13 +15,8 @@ from q2_lgtm.topics.fitting import fit_topics
 from q2_lgtm.topics.prediction.calibration import covered
 from q2_lgtm.topics.prediction.predictions import predict
 from q2_lgtm.topics.prediction.tables import most_abundant
-from q2_lgtm.validation.baselines import (
-    OWN_SAMPLE_BASELINES,
-    baseline_weights,
-    best_smoothing,
-    smoothed,
-)
-from q2_lgtm.validation.tasks import NEW_SUBJECTS, task_folds
+from q2_lgtm.validation.baselines import profile_baselines, with_floor
+from q2_lgtm.validation.tasks import task_folds
 
 N_CHECKED_FEATURES = 50
 MOST_SCORED_CELLS = 10_000_000  # predictions are dense, so a larger fold is sampled
@@ -56,7 +50,8 @@ def score_fold(
             ),
         }
         series.append(predicted_series(study, predictions).assign(task=task, method=method))
-    for method, predicted in _baselines(study, folds != fold - 1, rows, task, settings.random_seed):
+    baselines = profile_baselines(study, folds != fold - 1, rows, task, settings.random_seed)
+    for method, predicted in baselines:
         scores[method] = sample_scores(observed, predicted, training)
 
     subjects = visits.subject_ids[visits.subjects]
@@ -91,31 +86,6 @@ def sample_scores(
         "mse": np.einsum("sf,sf->s", difference, difference) / difference.shape[1],
         "bray_curtis": np.abs(difference, out=difference).sum(axis=1) / 2,
     }
-
-
-def with_floor(predicted: np.ndarray, training: Study) -> np.ndarray:
-    """As if one more training sample held every feature equally."""
-    n_samples, n_features = training.profiles.shape
-    return (n_samples * predicted + 1 / n_features) / (n_samples + 1)
-
-
-def _baselines(
-    study: Study, is_training: np.ndarray, rows: np.ndarray, task: str, seed: int
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Each is smoothed as much as suits the same task within the training samples."""
-    training, known = study.subset(is_training), np.flatnonzero(is_training)
-    mean = np.asarray(training.profiles.mean(axis=0)).ravel()
-    yield "mean", np.broadcast_to(mean, (len(rows), len(mean)))
-    if task == NEW_SUBJECTS:
-        return
-    is_inner = task_folds(training.visits, task, 3, seed) == 0
-    tuning = known[is_inner][: len(rows) + 500]
-    rest = with_floor(np.asarray(training.profiles[~is_inner].mean(axis=0)).ravel(), training)
-    subjects, times, profiles = study.visits.subjects, study.visits.times, study.profiles
-    for method in OWN_SAMPLE_BASELINES:
-        trial = baseline_weights(method, subjects, times, known[~is_inner], tuning) @ profiles
-        own = baseline_weights(method, subjects, times, known, rows) @ profiles
-        yield method, smoothed(own, mean, best_smoothing(trial, rest, profiles[tuning]))
 
 
 def _coverage(observed: np.ndarray, bounds: np.ndarray) -> np.ndarray:

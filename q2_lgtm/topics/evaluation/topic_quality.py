@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from q2_lgtm.results.scores import KEYS, ModelScores
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study import Study
-from q2_lgtm.topics.evaluation.fold_scores import with_floor
 from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.factorisation.training import train_topics
+from q2_lgtm.validation.baselines import with_floor
 from q2_lgtm.validation.metrics import js_distances, mixture_nll, topic_distance
 from q2_lgtm.validation.tasks import RECONSTRUCTION, STABILITY, task_folds
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.topic_model import TopicModel
-from q2_lgtm.study import InputError, Study, read_new_profiles
+from q2_lgtm.study import FittedFeatures, InputError, Study, read_new_table
 from q2_lgtm.study.errors import counted, examples
 from q2_lgtm.topics.prediction.predictions import History, Predictions
 
@@ -38,7 +38,7 @@ def require_intervals_fit(n_visits: int, n_targets: int) -> None:
 def read_history(table: biom.Table | None, model: TopicModel) -> History | None:
     if table is None:
         return None
-    profiles = read_new_profiles(table, model.study.feature_ids, "history")
+    profiles = read_new_table(table, FittedFeatures(model.study.feature_ids), "history")
     from q2_lgtm.topics.factorisation.shares import (
         infer_shares,  # only a history needs torch, which is slow
     )

@@ -32,7 +32,7 @@ def test_changing_the_held_out_samples_changes_no_prediction(task, monkeypatch):
     changed[is_held_out] = changed[is_held_out, ::-1]
     first, second = (
         score_fold(each, SETTINGS, task, 2, 3)
-        for each in (study, replace(study, profiles=csr_matrix(changed)))
+        for each in (study, study.with_profiles(csr_matrix(changed)))
     )
     assert len(seen) == (6 if task == "new_subjects" else 12)
     np.testing.assert_array_equal(*np.split(np.array(seen), 2))
@@ -64,8 +64,7 @@ def test_features_and_levels_that_only_a_held_out_subject_has_are_scored():
     profiles = study.profiles.toarray()
     profiles[~is_first, 0] = 0
     study = replace(
-        study,
-        profiles=csr_matrix(profiles / profiles.sum(axis=1, keepdims=True)),
+        study.with_profiles(csr_matrix(profiles / profiles.sum(axis=1, keepdims=True))),
         visits=replace(study.visits, frame=frame),
     )
     fold = task_folds(study.visits, "new_subjects", 3, 0)[0] + 1

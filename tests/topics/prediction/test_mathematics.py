@@ -9,11 +9,12 @@ from scipy.stats import entropy, norm, ttest_1samp
 from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.results.topics.personal import N_CUES, N_SOURCES
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
-from q2_lgtm.topics.evaluation.fold_scores import sample_scores, with_floor
+from q2_lgtm.topics.evaluation.fold_scores import sample_scores
 from q2_lgtm.topics.prediction import blend
 from q2_lgtm.topics.prediction.calibration import bounds, calibrate, covered
 from q2_lgtm.topics.prediction.neighbours import Clock, Points, own_weights
 from q2_lgtm.topics.prediction.sources import Evidence, Known, Neighbourhood
+from q2_lgtm.validation.baselines import with_floor
 from q2_lgtm.validation.paired_comparison import with_comparisons
 
 

@@ -139,7 +139,7 @@ def test_no_sample_in_a_history_predicts_itself_or_its_replicate(cohort, parts, 
     changed[:2] = changed[-1]
     first, second = (
         predicted(model, new, history=history_of(study, model)).abundances
-        for study in (new, replace(new, profiles=csr_matrix(changed)))
+        for study in (new, new.with_profiles(csr_matrix(changed)))
     )
     np.testing.assert_allclose(first[:2], second[:2], rtol=1e-4)
     assert np.abs(first[2] - second[2]).sum() > 0.05

@@ -1,0 +1,59 @@
+"""The steps that bring a stored result from an older version of its format to today's.
+
+A format's version is the highest that a step leads to, or 1. To change a format, add a step:
+
+    @step("CovariateEffects", to=2)
+    def _effects_gain_a_test(effects: StoredContent) -> None:
+        effects.add_columns("table", new_p_value=np.nan)
+
+Steps to one version run in the order written. A step uses literal names and values, and none of
+today's classes, so that it means the same after those change. Released steps are never edited.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from q2_lgtm.results.stored_content import StoredContent
+
+Edit = Callable[[StoredContent], None]
+
+
+class Step(NamedTuple):
+    format: str  # the name of the result's class
+    version: int  # that it leads to
+    edit: Edit
+
+
+STEPS: list[Step] = []
+
+
+def step(format: str, *, to: int) -> Callable[[Edit], Edit]:
+    def register(edit: Edit) -> Edit:
+        STEPS.append(Step(format, to, edit))
+        return edit
+
+    return register
+
+
+def current_version(format: str) -> int:
+    return max((step.version for step in STEPS if step.format == format), default=1)
+
+
+def migrated(format: str, version: int, content: bytes, arrays: dict[str, np.ndarray]) -> bytes:
+    """The JSON of an older `version`, at the current one. Adds any new arrays to `arrays`."""
+    stored = StoredContent(msgspec.json.decode(content), arrays)
+    for step in sorted(STEPS, key=lambda step: step.version):
+        if step.format == format and step.version > version:
+            step.edit(stored)
+    return msgspec.json.encode(stored.fields)
+
+
+@step("TopicModel", to=2)
+def _profiles_become_a_layer(model: StoredContent) -> None:
+    """Version 1 kept only proportions, so its read depths are unknown."""
+    study = model.part("study").fields
+    layer = {"values": study.pop("profiles"), "feature_ids": study.pop("feature_ids")}
+    study["layers"] = [{"name": "features", **layer, "compositional": True, "depths": None}]
