@@ -26,3 +26,29 @@ def phenotype_scores(
         rows += [(method, "auc", np.mean(areas)), (MAJORITY, "auc", 0.5)]
     table = pd.DataFrame(rows, columns=["method", "metric", "value"]).astype({"value": float})
     return table.assign(task="phenotype", n=len(labels))
+
+
+def against_majority(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each method's accuracy over all folds less the majority's, as rows of `comparisons`.
+
+    The scores don't say which subjects were right, so the two can't be paired. The margin is two
+    binomial standard errors of the accuracy of guessing the commonest phenotype.
+    """
+    folds = scores[(scores["task"] == "phenotype") & (scores["metric"] == "accuracy")]
+    if folds.empty:
+        return pd.DataFrame()
+    n_subjects = folds.groupby("method")["n"].sum()
+    accuracy = (folds["value"] * folds["n"]).groupby(folds["method"]).sum() / n_subjects
+    difference = accuracy - accuracy[MAJORITY]
+    margin = 2 * np.sqrt(accuracy[MAJORITY] * (1 - accuracy[MAJORITY]) / n_subjects)
+    rows = pd.DataFrame(
+        {
+            "task": "phenotype",
+            "baseline": MAJORITY,
+            "difference": difference,
+            "lower": difference - margin,
+            "upper": difference + margin,
+            "n_subjects": n_subjects,
+        }
+    )
+    return rows.drop(index=MAJORITY).reset_index()

@@ -1,5 +1,6 @@
 """Whether one method predicts better than another, beyond the luck of which subjects enrolled."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,32 +8,41 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from q2_lgtm.results.conventions import COVERAGE
-from q2_lgtm.results.scores import MODELS, ModelScores
+from q2_lgtm.results.scores import ModelScores
 
 
-def with_comparisons(scores: ModelScores) -> ModelScores:
-    """Each model's NLL less each other method's, on the same held-out samples."""
+def with_comparisons(
+    scores: ModelScores, models: Sequence[str], by: Sequence[str] = ("task",)
+) -> ModelScores:
+    """The scores with each model's less each other method's, on the same held-out samples.
+
+    Methods are compared within each combination of the columns `by`, which must leave one metric.
+    Two of the `models` are compared once, with the later as the baseline.
+    """
     if scores.subjects.empty:
         return scores
-    rows = []
-    for task, of_task in scores.subjects.groupby("task", sort=False):
-        sums = (
-            of_task.assign(total=of_task["value"] * of_task["n"])
-            .groupby(["method", "subject"])[["total", "n"]]
-            .sum()
-        )
-        for method in MODELS:
-            for baseline in of_task["method"].unique():
-                if baseline not in (method, MODELS[0]):
-                    totals = sums.loc[method, "total"] - sums.loc[baseline, "total"]
-                    paired = _paired(totals.to_numpy(), sums.loc[method, "n"].to_numpy())
-                    rows.append({"task": task, "method": method, "baseline": baseline} | paired)
+    subjects, rows = scores.subjects, []
+    subjects = subjects.assign(total=subjects["value"] * subjects["n"])
+    for key, group in subjects.groupby(list(by), sort=False):
+        sums = group.groupby(["method", "subject"], observed=True)[["total", "n"]].sum()
+        baselines = list(group["method"].unique())
+        for model in models:
+            baselines.remove(model)
+            for baseline in baselines:
+                totals = sums.loc[model, "total"] - sums.loc[baseline, "total"]
+                found = jackknife_interval(totals.to_numpy(), sums.loc[model, "n"].to_numpy())
+                pair = {"method": model, "baseline": baseline}
+                rows.append(dict(zip(by, key, strict=True)) | pair | found)
     return replace(scores, comparisons=pd.DataFrame(rows))
 
 
-def _paired(totals: np.ndarray, counts: np.ndarray) -> dict[str, float]:
-    """The mean over samples of a difference, from each subject's total, with a t interval whose
-    standard error comes from leaving out one subject at a time."""
+def jackknife_interval(totals: np.ndarray, counts: np.ndarray) -> dict[str, float]:
+    """The mean over samples of a paired difference, with a jackknife t interval over subjects.
+
+    `totals` has each subject's sum of differences, over its `counts` of samples. The standard error
+    comes from leaving out one subject at a time (Tukey's jackknife), and with equal counts the
+    interval is the paired t interval. One subject gives none. `n_better` counts negative totals.
+    """
     n_subjects, difference = len(totals), totals.sum() / counts.sum()
     margin = np.nan
     if n_subjects > 1:

@@ -10,8 +10,10 @@ from qiime2 import Artifact, Metadata
 from qiime2.sdk.parallel_config import ParallelConfig
 
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
+from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study import InputError
 from tests.browser import HOSTILE
+from tests.plugin.released_outputs import stored
 
 MADE = simulate_layers(NetworkSimulation(40, 6, (6, 0, 4), n_edges=1, n_shifted=1, shift=3))
 FIT = {"state_column": "week", "individual_id_column": "subject", "n_bootstraps": 4}
@@ -106,3 +108,22 @@ def test_the_smaller_reports_keep_names_as_text(lgtm, open_report, tmp_path):
     text = opened(evaluated, "scores")
     assert re.search(r"\d+% lower than that of persistence", text)
     assert "better than the 50% of always guessing" in text
+
+
+@pytest.mark.parametrize(
+    ("gains", "verdict"),
+    [([1, 2, 4], "not clearly different from"), ([2.9, 3, 3.1], "<b>30% lower</b> than")],
+)
+def test_three_subjects_need_more_than_two_standard_errors(lgtm, tmp_path, gains, verdict):
+    """The first gains are 2.6 standard errors from zero, and t with two degrees needs 4.3."""
+    errors = dict.fromkeys(["persistence", "subject's mean", "self-edges"], 10.0)
+    errors["network"] = [10.0 - gain for gain in gains]
+    subjects = pd.DataFrame({"subject": list("abc")} | errors).melt("subject", var_name="method")
+    subjects = subjects.assign(task="forecast", layer="taxa", metric="mse", fold=1, n=5)
+    table = subjects.groupby(["task", "layer", "metric", "fold", "method"], as_index=False).agg(
+        value=("value", "mean"), n=("n", "sum")
+    )
+    scores = Artifact.import_data("ModelScores", ModelScores(table, subjects=subjects))
+    page = lgtm.view_network(stored("DynamicBayesianNetwork"), scores=scores).visualization
+    page.export_data(tmp_path)
+    assert f"error is {verdict} that of persistence" in (tmp_path / "index.html").read_text()

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from q2_lgtm.reports.topics.evaluation import write_evaluation
-from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.results.scores import MODELS, ModelScores
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.evaluation.fold_scores import score_fold
@@ -24,7 +24,7 @@ def study():
 def scores(study):
     tasks = ["imputation", "forecast", "new_subjects"]
     folds = [score_fold(study, SETTINGS, task, fold, 2) for task in tasks for fold in (1, 2)]
-    return with_comparisons(ModelScores.joined(folds))
+    return with_comparisons(ModelScores.joined(folds), MODELS)
 
 
 def test_the_page_plots_a_chosen_subject_and_feature(scores, open_report, tmp_path):

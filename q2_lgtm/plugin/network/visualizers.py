@@ -1,5 +1,6 @@
 """The network's reports."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -21,7 +22,7 @@ def view_network(
     from q2_lgtm.reports.network.scores import score_sections
     from q2_lgtm.reports.network.viewer import write_network
 
-    more = score_sections(scores, network.notes) if scores else ()
+    more = score_sections(_compared(scores), network.notes) if scores else ()
     write_network(Path(output_dir), network, taxonomy, more)
 
 
@@ -30,7 +31,7 @@ def _view_network_scores(output_dir: str, scores: ModelScores) -> None:
         raise InputError(f"Nothing could be scored. {scores.notes[-1]}")
     from q2_lgtm.reports.network.scores import write_scores
 
-    write_scores(Path(output_dir), scores)
+    write_scores(Path(output_dir), _compared(scores))
 
 
 def _view_comparison(
@@ -46,4 +47,13 @@ def _view_rankings(
 ) -> None:
     from q2_lgtm.reports.network.rankings import write_rankings
 
-    write_rankings(Path(output_dir), rankings, scores, taxonomy)
+    write_rankings(Path(output_dir), rankings, _compared(scores), taxonomy)
+
+
+def _compared(scores: ModelScores) -> ModelScores:
+    """Networks' and rankings' scores are stored without the comparisons that their pages state."""
+    from q2_lgtm.validation.classification import against_majority
+    from q2_lgtm.validation.paired_comparison import with_comparisons
+
+    forecasts = with_comparisons(scores, ["network"], by=("task", "layer", "metric")).comparisons
+    return replace(scores, comparisons=pd.concat([forecasts, against_majority(scores.table)]))

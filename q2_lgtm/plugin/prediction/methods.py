@@ -11,7 +11,7 @@ from q2_lgtm.plugin.parameters import settings_from, study_columns
 from q2_lgtm.plugin.runtime import announce, threads
 from q2_lgtm.plugin.topics.methods import shares_table
 from q2_lgtm.results.intervals import PredictionIntervals
-from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.results.scores import MODELS, ModelScores
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
 from q2_lgtm.study import read_new_visits, read_study
 from q2_lgtm.study.sample_ids import check_storable
@@ -110,7 +110,7 @@ def _join_folds(folds: ModelScores, notes: list[str] | None = None) -> ModelScor
     from q2_lgtm.validation.paired_comparison import with_comparisons
 
     scores = ModelScores.joined(folds)  # type: ignore[arg-type]  # a List input is annotated so
-    return with_comparisons(replace(scores, notes=(*scores.notes, *(notes or ()))))
+    return with_comparisons(replace(scores, notes=(*scores.notes, *(notes or ()))), MODELS)
 
 
 def _view_evaluation(output_dir: str, scores: ModelScores, taxonomy: pd.Series = None) -> None:

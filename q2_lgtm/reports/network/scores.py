@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
 from q2_lgtm.reports.charts import BLUE, GREY, INK
@@ -44,9 +43,9 @@ def phenotype_blocks(scores: ModelScores, method: str, name: str) -> list[Block]
     folds = scores.table[scores.table["task"] == "phenotype"]
     overall = _overall(folds, ["method"]).sort_index(key=lambda m: m == "majority", kind="stable")
     accuracy, majority = overall.loc[[method, "majority"], "accuracy"]
-    n = folds.query("method == @method and metric == 'accuracy'")["n"].sum()
-    margin = 2 * np.sqrt(majority * (1 - majority) / n)
-    verdict = "better than" if accuracy > majority + margin else "no clear gain on"
+    gain = scores.comparisons.query("task == 'phenotype' and method == @method").iloc[0]
+    n, margin = gain["n_subjects"], gain["upper"] - gain["difference"]
+    verdict = "better than" if gain["lower"] > 0 else "no clear gain on"
     finding = rich(
         "{} classifies <b>{}</b> of {} held-out subjects correctly. That is {} the <b>{}</b> of "
         "always guessing the commonest group (give or take {} points).",
@@ -92,7 +91,7 @@ def _forecasts(scores: ModelScores) -> list[Block]:
     headings = {"layer": "Layer", "method": "Method", "mse": "Squared error"}
     shown = overall.reset_index().rename(columns=headings | {"coverage": "In the 90% interval"})
     return [
-        Findings([_forecast_finding(scores, layer) for layer in errors.index]),
+        Findings([_forecast_finding(scores, layer, row) for layer, row in errors.iterrows()]),
         Figure(
             "forecasts",
             chart,
@@ -111,18 +110,15 @@ def _forecasts(scores: ModelScores) -> list[Block]:
     ]
 
 
-def _forecast_finding(scores: ModelScores, layer: str) -> str:
-    """A difference counts if it passes two standard errors over subjects."""
-    rows = scores.subjects.query("layer == @layer and metric == 'mse'")
-    totals = rows.assign(total=rows["value"] * rows["n"]).pivot(
-        index="subject", columns="method", values="total"
-    )
+def _forecast_finding(scores: ModelScores, layer: str, errors: pd.Series) -> str:
+    """A difference counts if its interval over subjects leaves out zero."""
+    rows = scores.comparisons.query("layer == @layer and metric == 'mse' and method == 'network'")
 
     def against(method: str) -> str:
-        gains = totals[method] - totals["network"]
-        if not abs(gains.mean()) > 2 * gains.sem():
+        row = rows.set_index("baseline").loc[method]
+        if not (row["lower"] > 0 or row["upper"] < 0):
             return "not clearly different from"
-        change = gains.sum() / totals[method].sum()
+        change = -row["difference"] / errors[method]
         return rich("<b>{} {}</b> than", percent(abs(change)), "lower" if change > 0 else "higher")
 
     return rich(

@@ -1,12 +1,10 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
-from scipy.stats import entropy, norm, ttest_1samp
+from scipy.stats import entropy, norm
 
-from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.results.topics.personal import N_CUES, N_SOURCES
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.evaluation.fold_scores import sample_scores
@@ -15,7 +13,6 @@ from q2_lgtm.topics.prediction.calibration import bounds, calibrate, covered
 from q2_lgtm.topics.prediction.neighbours import Clock, Points, own_weights
 from q2_lgtm.topics.prediction.sources import Evidence, Known, Neighbourhood
 from q2_lgtm.validation.baselines import with_floor
-from q2_lgtm.validation.paired_comparison import with_comparisons
 
 
 def test_the_blend_is_the_minimum_that_scipy_finds(monkeypatch):
@@ -81,19 +78,6 @@ def test_the_evidence_for_a_visit_holds_nothing_of_its_hidden_samples(model):
 
     # Hidden samples still touch the trend by which subjects are matched, and nothing else.
     assert change(first[3:]) < 0.01 < 0.3 < change(first[:3])
-
-
-def test_with_equal_subjects_the_comparison_is_a_paired_t_interval():
-    values = np.random.default_rng(0).normal(size=(3, 12))
-    subjects = pd.concat(
-        pd.DataFrame({"method": method, "subject": list("abcdefghijkl"), "value": row})
-        for method, row in zip(["personalised", "covariates", "mean"], values, strict=True)
-    ).assign(task="forecast", n=4)
-    row = with_comparisons(ModelScores(pd.DataFrame(), (), subjects)).comparisons.iloc[1]
-    assert (row["method"], row["baseline"]) == ("personalised", "mean")
-    expected = ttest_1samp(values[0] - values[2], 0).confidence_interval()
-    assert (row["lower"], row["upper"]) == pytest.approx(expected)
-    assert row["n_better"] == (values[0] < values[2]).sum()
 
 
 def test_sample_scores_equal_scipys():
