@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -48,7 +49,7 @@ LARGE = {
     "300 x 100,000": {"n_subjects": 30, "n_features": 100_000, "depth": 20_000},
 }
 LAYERED_COHORT = "hmp2_multiomics"
-N_ROUNDS = 3
+MIXINGS = ("additive", "average")
 
 
 def actions(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
@@ -110,39 +111,47 @@ def threads(folder: Path, _: argparse.Namespace) -> Iterator[Row]:
 
 
 def authors(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
-    """How many times faster than their loop: medians of rounds in which the two take turns."""
+    """How many times faster than their loop: medians of rounds in which the two take turns.
+
+    `average` is the model that their code fits, and `additive` is the default here.
+    """
     search = SelectionSettings()
     n_fits = 3 * (search.max_topics - search.min_topics + 1)  # the study, and each half
     for cohort in BENCHMARK_COHORTS if options.authors else ():
+        if cohort.name not in options.studies:
+            continue
         study = workloads.real_study(folder / f"beside-{cohort.name}", cohort)
-        calls = {call.action: call for call in workloads.topic_calls(study, cohort.n_topics)}
+        calls = {
+            f"fit {mixing}": workloads.fit_call(study | {"mixing": mixing}, cohort.n_topics)
+            for mixing in MIXINGS
+        } | {"choose_topics": Call("choose_topics", study)}
         rounds = [
-            (
-                *in_new_process(_side_by_side, options.authors, cohort.name),
-                *(through_python(calls[x], enough=4)["Python s"] for x in ("fit", "choose_topics")),
-            )
-            for _ in range(N_ROUNDS)
+            in_new_process(_side_by_side, options.authors, cohort.name)
+            | {
+                name: through_python(call, enough=4)["Python s"]
+                for name, call in calls.items()
+                if call.action in (options.only or [call.action])
+            }
+            for _ in range(options.rounds)
         ]
-        theirs, bare, fit, choice = map(median, zip(*rounds, strict=True))
-        yield {
-            "cohort": cohort.name,
-            "authors s": theirs,
-            "fit_topics s": bare,
-            "fit_topics x": theirs / bare,
-            "fit s": fit,
-            "fit x": theirs / fit,
-            "choose_topics s": choice,
-            "choose_topics x": n_fits * theirs / choice,
-        }
+        seconds = pd.DataFrame(rounds).median()
+        theirs = seconds.pop("authors")
+        yield {"cohort": cohort.name, "timed": "authors", "s": theirs}
+        for name, ours in seconds.items():
+            n_loops = n_fits if name == "choose_topics" else 1
+            yield {"cohort": cohort.name, "timed": name, "s": ours, "x": n_loops * theirs / ours}
 
 
-def _side_by_side(path: Path, name: str) -> tuple[float, float]:
+def _side_by_side(path: Path, name: str) -> dict[str, float]:
+    """Seconds of their training loop, and of our whole fit without the framework."""
     from benchmarks.authors import run_authors
     from q2_lgtm.topics.fitting import fit_topics
 
     study, n_topics = COHORTS[name].study(), COHORTS[name].n_topics
-    theirs = run_authors(path, study, n_topics)["run_time"]
-    return theirs, timed(lambda: fit_topics(study, TopicSettings(n_topics)))
+    return {"authors": run_authors(path, study, n_topics)["run_time"]} | {
+        f"fit_topics {mixing}": timed(partial(fit_topics, study, TopicSettings(n_topics, mixing)))
+        for mixing in MIXINGS
+    }
 
 
 def loading(*_: object) -> Iterator[Row]:
@@ -180,6 +189,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--authors", type=Path, help="a checkout of the LGTM authors' code")
+    parser.add_argument("--rounds", type=int, default=3, help="beside the authors' code")
     parser.add_argument("--bnlearn", help="an Rscript that has bnlearn")
     parser.add_argument("--studies", nargs="+", choices=[*COHORTS, *SIZES], default=[*real, *SIZES])
     parser.add_argument("--only", nargs="+", help="time these actions alone")

@@ -21,7 +21,9 @@ _PARTS = {
     "reports": "rendering",
     "topics": "mathematics",
     "network": "mathematics",
-    "stats": "mathematics",
+    "evidence": "mathematics",
+    "validation": "mathematics",
+    "outcomes": "mathematics",
 }
 _SHOWN_PARTS = ("mathematics", "reading", "storing", "rendering", "framework")
 # Linux starts a child's peak memory at its parent's size, so a small process is the parent.
