@@ -14,10 +14,15 @@ from q2_lgtm.results.conventions import COVERAGE
 from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.results.topics.findings import MIN_RESAMPLED_SUBJECTS, N_DRAWS
 from q2_lgtm.study import Visits
-from q2_lgtm.topics.gp.components import Design, design_of, inputs_of, weight_slices
+from q2_lgtm.topics.gp.components import Design, build_design, encode_inputs, weight_slices
 from q2_lgtm.topics.gp.fitting import prior_precision
 from q2_lgtm.topics.gp.mixing import softmax
-from q2_lgtm.topics.gp.posterior_mode import Curvature, Objective, Predictor, minimise
+from q2_lgtm.topics.gp.posterior_mode import (
+    DesignOperator,
+    InverseHessian,
+    Objective,
+    posterior_mode,
+)
 
 # Perturbations have half their real size, so that no subject drops out and refits are quick.
 _STRENGTH = 0.5
@@ -84,10 +89,12 @@ def _student(chance: np.ndarray | float, freedom: float) -> np.ndarray | float:
 
 def _refit(draws: Draws, visits: Visits, shares: np.ndarray, random: np.random.Generator) -> None:
     gp = draws.gp
-    design = design_of(gp.components, inputs_of(visits, visits))
-    predictor, precision = Predictor(design), prior_precision(gp)
-    fitted = softmax(predictor.logits(gp.weights))
-    curvature = Curvature(predictor, Objective(shares, 1 / gp.dispersion, precision), fitted)
+    design = build_design(gp.components, encode_inputs(visits, visits))
+    operator, precision = DesignOperator(design), prior_precision(gp)
+    fitted = softmax(operator.logits(gp.weights))
+    preconditioner = InverseHessian(
+        operator, Objective(shares, 1 / gp.dispersion, precision), fitted
+    )
     by_subject = len(visits.subject_ids) >= MIN_RESAMPLED_SUBJECTS
     # A subject's residuals understate its errors by as much as it pulls the fit towards itself.
     swing = _STRENGTH / np.sqrt(1 - _leverages(gp, visits, design).clip(max=_MAX_LEVERAGE))
@@ -96,14 +103,16 @@ def _refit(draws: Draws, visits: Visits, shares: np.ndarray, random: np.random.G
         perturbed, weighted_precision = shares, precision.copy()
         if by_subject:
             subject_weights += swing * random.choice([-1, 1], len(swing))
-            weighted_precision[gp.n_shared :] *= subject_weights.repeat(predictor.subject_width)
+            weighted_precision[gp.n_shared :] *= subject_weights.repeat(operator.subject_width)
             prior_mean[:, gp.n_shared :] = 0
         else:
             noise = np.sqrt(gp.dispersion * fitted) * random.normal(size=fitted.shape)
             perturbed = shares + _STRENGTH * (noise - fitted * noise.sum(axis=0))
         sample_weights = subject_weights[visits.subjects] / gp.dispersion
         objective = Objective(perturbed, sample_weights, weighted_precision, prior_mean)
-        weights[:] = minimise(predictor, objective, curvature, gp.weights, 20, tolerance=0.1)
+        weights[:] = posterior_mode(
+            operator, objective, preconditioner, gp.weights, 20, tolerance=0.1
+        )
 
 
 def _leverages(gp: AdditiveGP, visits: Visits, design: Design) -> np.ndarray:

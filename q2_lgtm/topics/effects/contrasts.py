@@ -24,7 +24,7 @@ from q2_lgtm.topics.effects.comparisons import (
 )
 from q2_lgtm.topics.effects.curves import tidy
 from q2_lgtm.topics.effects.standardised import StandardisedShares
-from q2_lgtm.topics.gp.components import build_components, design_of, inputs_of
+from q2_lgtm.topics.gp.components import build_components, build_design, encode_inputs
 from q2_lgtm.topics.gp.fitting import fit_additive_gp
 
 _N_FEATURES = 10
@@ -62,8 +62,8 @@ def _additive_gp(model: TopicModel) -> AdditiveGP:
         return model.gp
     visits = model.study.visits
     components = build_components(visits, "additive", model.settings.subject_curves)
-    design = design_of(components, inputs_of(visits, visits))
-    n_weights = design.shared.shape[1] + len(visits.subject_ids) * design.personal.shape[1]
+    design = build_design(components, encode_inputs(visits, visits))
+    n_weights = design.shared.shape[1] + len(visits.subject_ids) * design.per_subject.shape[1]
     weights = np.zeros((len(model.loadings), n_weights))
     start = AdditiveGP("additive", model.gp.kernel, components, weights)
     return fit_additive_gp(start, design, model.shares)

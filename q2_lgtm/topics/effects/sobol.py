@@ -14,8 +14,8 @@ from q2_lgtm.results.topics.findings import CovariateEffects
 from q2_lgtm.study import Visits
 from q2_lgtm.topics.effects.bootstrap import Draws, degrees_of_freedom, margin, resample
 from q2_lgtm.topics.effects.topic_tests import topic_p_values
-from q2_lgtm.topics.gp.components import Inputs, inputs_of, is_observed
-from q2_lgtm.topics.gp.mixing import contribution, mix, total_of
+from q2_lgtm.topics.gp.components import Inputs, encode_inputs, is_observed
+from q2_lgtm.topics.gp.mixing import contribution, mix, summed_contributions
 
 _N_POINTS = 4096
 
@@ -68,7 +68,7 @@ def _pick_and_freeze(draws: Draws, visits: Visits, seed: int) -> Iterator[np.nda
     The subject input stands for the subject's own effect alone, which is centred within groups.
     What time fixes moves with time, since the model's split between the two is arbitrary.
     """
-    gp, observed = draws.gp, inputs_of(visits, visits)
+    gp, observed = draws.gp, encode_inputs(visits, visits)
     names = list(gp.kinds)
     uniform = qmc.Sobol(2 * len(names), seed=seed).random(_N_POINTS).T.reshape(2, len(names), -1)
     with_time = [names[0], *fixed_by_time(visits)]
@@ -92,7 +92,7 @@ def _pick_and_freeze(draws: Draws, visits: Visits, seed: int) -> Iterator[np.nda
         return np.stack(list(each))
 
     def shared_terms(inputs: Inputs) -> np.ndarray:
-        return total_of(gp, inputs | {names[-1]: np.full(_N_POINTS, -1)}, draws.weights)
+        return summed_contributions(gp, inputs | {names[-1]: np.full(_N_POINTS, -1)}, draws.weights)
 
     shared, personal = shared_terms(base), subject_term(base, uniform[0, -1])
     yield mix(gp, shared + personal)

@@ -4,8 +4,8 @@ import numpy as np
 
 from q2_lgtm.study import Visits
 from q2_lgtm.topics.effects.bootstrap import Draws
-from q2_lgtm.topics.gp.components import inputs_of, since
-from q2_lgtm.topics.gp.mixing import contribution, mix, spaced, total_of
+from q2_lgtm.topics.gp.components import encode_inputs, time_since
+from q2_lgtm.topics.gp.mixing import contribution, evenly_spaced, mix, summed_contributions
 
 _MAX_TIMES, _GRID_TIMES = 60, 40
 _MAX_SUBJECTS = 300
@@ -22,10 +22,10 @@ class StandardisedShares:
 
     def __init__(self, draws: Draws, visits: Visits) -> None:
         self.draws, self.visits = draws, visits
-        self.inputs = inputs_of(visits, visits)
+        self.inputs = encode_inputs(visits, visits)
         self.times = _time_grid(visits.times)
         starts = np.searchsorted(visits.subjects, np.arange(len(visits.subject_ids) + 1))
-        subjects = spaced(len(visits.subject_ids), _MAX_SUBJECTS)
+        subjects = evenly_spaced(len(visits.subject_ids), _MAX_SUBJECTS)
         rows = np.column_stack(
             [
                 starts[each] + _nearest(visits.times[starts[each] : starts[each + 1]], self.times)
@@ -34,7 +34,7 @@ class StandardisedShares:
         )
         self._everyone = {name: values[rows.ravel()] for name, values in self.inputs.items()}
         self._everyone[visits.columns.state] = self.times.repeat(len(subjects))
-        total = total_of(draws.gp, self._everyone, draws.weights)
+        total = summed_contributions(draws.gp, self._everyone, draws.weights)
         self._total = total.reshape(*total.shape[:2], *rows.shape)
         weights = draws.subject_weights[:, None, subjects, None].astype(np.float32)
         self._weights = weights / weights.sum(axis=2, keepdims=True)
@@ -68,7 +68,7 @@ class StandardisedShares:
         """Where a numeric covariate or the time since an event was seen."""
         values = self.inputs[column]
         if self.draws.gp.kinds[column] == "event":
-            values = since(values, self.visits.times)
+            values = time_since(values, self.visits.times)
         return np.unique(np.nanquantile(values, np.linspace(0, 1, _N_VALUES), method="nearest"))
 
     def near(self, samples: np.ndarray) -> np.ndarray:
@@ -88,7 +88,11 @@ class StandardisedShares:
 
 def _time_grid(times: np.ndarray) -> np.ndarray:
     distinct = np.unique(times)
-    return distinct if len(distinct) <= _MAX_TIMES else distinct[spaced(len(distinct), _GRID_TIMES)]
+    return (
+        distinct
+        if len(distinct) <= _MAX_TIMES
+        else distinct[evenly_spaced(len(distinct), _GRID_TIMES)]
+    )
 
 
 def _nearest(ascending: np.ndarray, targets: np.ndarray) -> np.ndarray:

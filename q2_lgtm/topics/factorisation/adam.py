@@ -6,6 +6,8 @@ from torch.optim.adam import adam
 
 
 class Adam:
+    """Adam (Kingma and Ba 2015), which updates the `parameters` that it is given."""
+
     def __init__(self, parameters: list[Tensor]) -> None:
         self._parameters = parameters
         self._state = {
@@ -15,14 +17,14 @@ class Adam:
             "state_steps": [parameter.new_zeros(()) for parameter in parameters],
         }
 
-    def step(self, gradients: list[Tensor], rate: float) -> None:
+    def update_parameters(self, gradients: list[Tensor], rate: float) -> None:
         adam(
             self._parameters,
             [each.contiguous() for each in gradients],
             **self._state,
             fused=True,
             amsgrad=False,
-            beta1=0.7,  # short memories, for a short training
+            beta1=0.7,  # the usual 0.9 and 0.999 would remember more steps than training has
             beta2=0.8,
             lr=rate,
             weight_decay=0,

@@ -5,12 +5,13 @@ import torch
 from scipy.sparse import csr_matrix
 from torch import Tensor
 
-from q2_lgtm.topics.factorisation.cells import Cells, Likelihood
+from q2_lgtm.topics.factorisation.sparse_likelihood import Likelihood, SparseProfiles
 
-_BATCH_SIZE = 2048
-_SHARE_UPDATES = 30
-_MOMENTUM = 0.85
-FLOOR = 1e-9
+_BATCH_SIZE = 2048  # bounds memory: samples don't affect one another
+# A fixed number, so that a sample's shares don't depend on which others are inferred with it. With
+# this momentum, it brings shares within 0.003 of a general optimiser's in the tests.
+_SHARE_UPDATES, _MOMENTUM = 30, 0.85
+FLOOR = 1e-9  # a multiplicative update could never leave an exact zero
 
 
 class Simplex:
@@ -20,30 +21,39 @@ class Simplex:
         self._axis, self._step = axis, torch.zeros_like(start)
         self.value = start / start.sum(axis, keepdim=True)
 
-    def multiply(self, factor: Tensor) -> None:
-        factor = factor / (factor * self.value).sum(self._axis, keepdim=True)
-        log_factor = factor.clamp_(min=FLOOR).log_()
-        # Momentum is dropped where the update turns round, which keeps it from overshooting.
-        carried = self._step.mul_(self._step * log_factor > 0).clamp_(-1, 1)
-        self._step = log_factor.add_(carried, alpha=_MOMENTUM)
-        value = (self.value * self._step.exp()).clamp_(min=FLOOR)
-        self.value = value.div_(value.sum(self._axis, keepdim=True))
+    def update(self, gradient: Tensor) -> None:
+        """Multiplies `value` by the log-likelihood's gradient: an EM step, plus momentum."""
+        factor = gradient / (gradient * self.value).sum(self._axis, keepdim=True)
+        log_factor = factor.clamp(min=FLOOR).log()
+        # Against overshooting, momentum is dropped where the update turns round, and is never more
+        # than a factor of e.
+        keeps_direction = self._step * log_factor > 0
+        velocity = (self._step * keeps_direction).clamp(-1, 1)
+        self._step = torch.add(log_factor, velocity, alpha=_MOMENTUM)
+        value = (self.value * self._step.exp()).clamp(min=FLOOR)
+        self.value = value / value.sum(self._axis, keepdim=True)
 
 
 def infer_shares(profiles: csr_matrix, loadings: np.ndarray, device: str = "cpu") -> np.ndarray:
-    """(samples, topics) that explain each profile best, with the topics fixed (appendix F.3)."""
+    """Maximum-likelihood shares (samples, topics) of `profiles` (samples, features), with the
+    `loadings` (topics, features) fixed, as in appendix F.3.
+
+    The updates are those of NMF under the Kullback-Leibler divergence (Lee and Seung 2001).
+    """
     topics = torch.tensor(loadings, dtype=torch.float32, device=device)
     batches = (profiles[at : at + _BATCH_SIZE] for at in range(0, profiles.shape[0], _BATCH_SIZE))
-    shares = torch.cat([_best_shares(Cells(batch, device), topics) for batch in batches], dim=1)
+    shares = torch.cat(
+        [_best_shares(SparseProfiles(batch, device), topics) for batch in batches], dim=1
+    )
     return as_proportions(shares.T)
 
 
 @torch.inference_mode()
-def _best_shares(cells: Cells, loadings: Tensor) -> Tensor:
+def _best_shares(profiles: SparseProfiles, loadings: Tensor) -> Tensor:
     loadings = loadings.clamp(min=FLOOR)
-    shares = Simplex(loadings.new_ones(len(loadings), cells.n_samples), axis=0)
+    shares = Simplex(loadings.new_ones(len(loadings), profiles.n_samples), axis=0)
     for _ in range(_SHARE_UPDATES):
-        shares.multiply(Likelihood(cells, shares.value, loadings).by_share())
+        shares.update(Likelihood(profiles, shares.value, loadings).grad_shares())
     return shares.value
 
 

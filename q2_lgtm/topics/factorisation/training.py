@@ -20,11 +20,11 @@ from q2_lgtm.topics.factorisation.autoencoder import Autoencoder, Encoder
 from q2_lgtm.topics.factorisation.covariate_module import CovariateModule
 from q2_lgtm.topics.factorisation.shares import as_proportions
 from q2_lgtm.topics.factorisation.warm_start import warm_start
-from q2_lgtm.topics.gp.components import Design, build_components, design_of, inputs_of
+from q2_lgtm.topics.gp.components import Design, build_components, build_design, encode_inputs
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _Defaults:
     n_steps: int
     # The weight of the topics' overlap, for each nat that they leave unexplained. Where topics
     # explain the profiles exactly, the data alone decide them.
@@ -32,13 +32,18 @@ class _Recipe:
 
 
 # Eq. 4 can explain so little of the shares that its alignment term drives topics apart by itself.
-# Its weights need many steps, because only a saturated softmax has much effect.
-_RECIPES = {"additive": _Recipe(30, 12), "average": _Recipe(200, 0)}
+# Its weights need many steps, because only a saturated softmax has much effect. The repulsion of
+# `additive` was chosen on the benchmark cohorts and on simulations (docs/topic-model.md).
+_DEFAULTS = {"additive": _Defaults(30, 12), "average": _Defaults(200, 0)}
 # The GP's summed divergence is weighed as if a sample were this many draws of a topic. Without the
 # floor, a small study would rather merge two real topics than pay for the weights of both.
 _DRAWS_PER_SAMPLE, _MIN_DRAWS = 200, 100_000
-_MIN_EPOCHS = 5
-_MAX_DOUBLINGS = 2
+_MIN_EPOCHS = 5  # a study of many batches would otherwise take its steps without seeing them all
+_MAX_DOUBLINGS = 2  # bounds the time at seven first runs; the report says if that was too few
+# The rate is constant, and then falls to zero over the last third, so that the steps' noise dies.
+_DECAY_PARTS = 3
+# Convergence is judged on windows of half that decay. Shorter than five steps, they are noise.
+_WINDOW_PARTS, _MIN_WINDOW = 2 * _DECAY_PARTS, 5
 # Of the loss, for each unit of summed learning rate. Below it, longer training moves only a few
 # percent of a topic's mass.
 _CONVERGED_SLOPE = 0.1
@@ -54,36 +59,43 @@ class TrainedTopics:
 
 @torch.inference_mode()
 def train_topics(study: Study, settings: TopicSettings) -> TrainedTopics:
+    """The topics and the variational GP, by stochastic gradient descent on Eq. 5 from an NMF.
+
+    The covariates take part, through the alignment term, and so have some say in the topics.
+    """
     _check(study, settings)
-    visits, recipe = study.visits, _RECIPES[settings.mixing]
+    visits, defaults = study.visits, _DEFAULTS[settings.mixing]
     components = build_components(visits, settings.mixing, settings.subject_curves)
-    design = design_of(components, inputs_of(visits, visits))
+    design = build_design(components, encode_inputs(visits, visits))
     start = warm_start(study.profiles, design, settings)
     random = torch.Generator(settings.device).manual_seed(settings.random_seed)
     encoder = Encoder(len(study.feature_ids), settings, random)
     kl_weight = 1 / max(_DRAWS_PER_SAMPLE * len(visits), _MIN_DRAWS)
     covariates = CovariateModule(components, len(visits.subject_ids), settings, random, kl_weight)
-    model = Autoencoder(start.loading_logits, encoder, covariates, recipe.repulsion * start.misfit)
+    model = Autoencoder(
+        start.loading_logits, encoder, covariates, defaults.repulsion * start.divergence
+    )
     optimizer, batches = Adam(model.parameters), cycle(start.batches)
 
     def step(rate: float) -> Tensor:
         terms, gradients = model.loss(next(batches))
-        optimizer.step(gradients, rate)
+        optimizer.update_parameters(gradients, rate)
         return terms
 
-    training = _descend(step, settings, recipe, len(start.batches))
+    training = _run_until_converged(step, settings, defaults, len(start.batches))
     return TrainedTopics(as_proportions(model.loadings()), covariates.posterior(), design, training)
 
 
-def _descend(
-    step: Callable[[float], Tensor], settings: TopicSettings, recipe: _Recipe, n_batches: int
+def _run_until_converged(
+    step: Callable[[float], Tensor], settings: TopicSettings, defaults: _Defaults, n_batches: int
 ) -> Training:
     """Runs of steps whose rate decays to zero. An unconverged run is followed by a longer one."""
-    first = max(recipe.n_steps, _MIN_EPOCHS * n_batches)
+    first = max(defaults.n_steps, _MIN_EPOCHS * n_batches)
     lengths = [first * 2**doublings for doublings in range(_MAX_DOUBLINGS + 1)]
     runs = []
     for length in [settings.n_steps] if settings.n_steps else lengths:
-        rates = settings.learning_rate * np.minimum(1, 3 * (1 - np.arange(length) / length))
+        remaining = 1 - np.arange(length) / length
+        rates = settings.learning_rate * np.minimum(1, _DECAY_PARTS * remaining)
         progress = tqdm(rates.tolist(), "Training", unit="step", leave=False, disable=None)
         runs.append(torch.stack([step(rate) for rate in progress]).double().cpu().numpy())
         if not np.isfinite(runs[-1]).all():
@@ -109,13 +121,16 @@ def _check(study: Study, settings: TopicSettings) -> None:
 
 
 def _has_converged(losses: np.ndarray, rates: np.ndarray, n_batches: int) -> bool:
-    """Compares the last two stretches of whole epochs.
+    """Compares the last two windows of whole epochs.
 
     Any loss flattens as the rate decays, so its fall is judged against the distance travelled.
     """
-    stretch = n_batches * math.ceil(max(5, len(losses) // 6) / n_batches)
-    if len(losses) < 2 * stretch:
+    window = n_batches * math.ceil(max(_MIN_WINDOW, len(losses) // _WINDOW_PARTS) / n_batches)
+    if len(losses) < 2 * window:
         return False
-    both = np.stack([losses, rates.cumsum()])[:, -2 * stretch :].reshape(2, 2, stretch)
-    change, distance = np.diff(both.mean(axis=2)).ravel()
+
+    def between_windows(series: np.ndarray) -> float:
+        return series[-window:].mean() - series[-2 * window : -window].mean()
+
+    change, distance = between_windows(losses), between_windows(rates.cumsum())
     return bool(abs(change) < _CONVERGED_SLOPE * distance)

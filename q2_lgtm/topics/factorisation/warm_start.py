@@ -12,12 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from q2_lgtm.results.topic_model import TopicSettings
-from q2_lgtm.topics.factorisation.cells import Cells, Likelihood
 from q2_lgtm.topics.factorisation.shares import FLOOR, Simplex
+from q2_lgtm.topics.factorisation.sparse_likelihood import Likelihood, SparseProfiles
 from q2_lgtm.topics.factorisation.variational import Batch
 from q2_lgtm.topics.gp.components import Design
 
-_NMF_UPDATES = 30
+_NMF_UPDATES = 30  # enough for seeds to agree; training does the rest
 # What NMF has all but zeroed could never grow back by gradient steps on its logarithm.
 _SHARE_FLOOR, _LOADING_FLOOR = 0.005, 0.001
 
@@ -26,10 +26,16 @@ _SHARE_FLOOR, _LOADING_FLOOR = 0.005, 0.001
 class WarmStart:
     batches: list[Batch]
     loading_logits: Tensor  # (topics, features)
-    misfit: float  # mean KL(y ‖ θB): how much of the profiles this many topics can't explain
+    divergence: float  # mean KL(y ‖ θB): how much of the profiles this many topics can't explain
 
 
 def warm_start(profiles: csr_matrix, design: Design, settings: TopicSettings) -> WarmStart:
+    """Starting topics for `profiles` (samples, features), and the batches that training reads.
+
+    NNDSVD (Boutsidis and Gallopoulos 2008) is followed by the multiplicative updates of NMF under
+    the Kullback-Leibler divergence (Lee and Seung 2001).
+    """
+
     def tensor(array: np.ndarray) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(settings.device)
 
@@ -38,27 +44,31 @@ def warm_start(profiles: csr_matrix, design: Design, settings: TopicSettings) ->
     shuffled = np.random.default_rng(settings.random_seed).permutation(n_samples)
     n_batches = math.ceil(n_samples / settings.batch_size)
     groups = [np.sort(rows) for rows in np.array_split(shuffled, n_batches)]
-    cells = [Cells(profiles[rows], settings.device) for rows in groups]
-    shares = [Simplex(tensor(svd_shares[rows].T), axis=0) for rows in groups]
-    loadings = Simplex(tensor(svd_loadings), axis=1)
-    misfit = _refine(cells, shares, loadings) / n_samples
+    batch_profiles = [SparseProfiles(profiles[rows], settings.device) for rows in groups]
+    shares, loadings = _kl_nmf(
+        batch_profiles, [tensor(svd_shares[rows].T) for rows in groups], tensor(svd_loadings)
+    )
+    divergence = sum(
+        Likelihood(batch, batch_shares, loadings).divergence().item()
+        for batch, batch_shares in zip(batch_profiles, shares, strict=True)
+    )
 
-    width = design.personal.shape[1]
+    width = design.per_subject.shape[1]
     places = design.shared.shape[1] + design.subjects[:, None] * width + np.arange(width)
     batches = [
         Batch(
-            cells=batch,
+            profiles=batch,
             root_values=batch.values.sqrt(),
-            start_logits=(start.value + _SHARE_FLOOR).log(),
+            start_logits=(batch_shares + _SHARE_FLOOR).log(),
             shared=tensor(design.shared[design.strata[rows]].T),
-            personal=tensor(design.personal[rows]),
-            personal_places=torch.from_numpy(places[rows].ravel()).to(settings.device),
+            per_subject=tensor(design.per_subject[rows]),
+            subject_places=torch.from_numpy(places[rows].ravel()).to(settings.device),
             observed=tensor(design.observed[:, None, rows]),
         )
-        for rows, batch, start in zip(groups, cells, shares, strict=True)
+        for rows, batch, batch_shares in zip(groups, batch_profiles, shares, strict=True)
     ]
-    floor = _LOADING_FLOOR * (loadings.value.mean(0) + 1 / n_features)
-    return WarmStart(batches, (loadings.value + floor).log(), misfit)
+    floor = _LOADING_FLOOR * (loadings.mean(0) + 1 / n_features)
+    return WarmStart(batches, (loadings + floor).log(), divergence / n_samples)
 
 
 def _nndsvd(profiles: csr_matrix, n_topics: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -78,16 +88,17 @@ def _nndsvd(profiles: csr_matrix, n_topics: int, seed: int) -> tuple[np.ndarray,
     return shares * loadings.sum(axis=1) + FLOOR, loadings + FLOOR
 
 
-def _refine(batches: list[Cells], shares: list[Simplex], loadings: Simplex) -> float:
-    """KL NMF in place, after which every seed leads to the same topics. Returns the divergence."""
+def _kl_nmf(
+    batches: list[SparseProfiles], start_shares: list[Tensor], start_loadings: Tensor
+) -> tuple[list[Tensor], Tensor]:
+    """Each batch's shares (topics, samples), and the loadings (topics, features)."""
+    shares = [Simplex(start, axis=0) for start in start_shares]
+    loadings = Simplex(start_loadings, axis=1)
     for _ in range(_NMF_UPDATES):
-        factor = torch.zeros_like(loadings.value)
-        for cells, batch in zip(batches, shares, strict=True):
-            likelihood = Likelihood(cells, batch.value, loadings.value)
-            factor += likelihood.by_loading()
-            batch.multiply(likelihood.by_share())
-        loadings.multiply(factor)
-    return sum(
-        Likelihood(cells, batch.value, loadings.value).divergence().item()
-        for cells, batch in zip(batches, shares, strict=True)
-    )
+        grad_loadings = torch.zeros_like(loadings.value)
+        for profiles, batch_shares in zip(batches, shares, strict=True):
+            likelihood = Likelihood(profiles, batch_shares.value, loadings.value)
+            grad_loadings += likelihood.grad_loadings()
+            batch_shares.update(likelihood.grad_shares())
+        loadings.update(grad_loadings)
+    return [each.value for each in shares], loadings.value

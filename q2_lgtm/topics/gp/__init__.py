@@ -1,1 +1,6 @@
-"""Gp."""
+"""The additive Gaussian process (GP) from time, covariates and subject to topic shares.
+
+Start at `components`, which turns a study into a design matrix of the functions in `basis`.
+`mixing` turns weights into shares. `fitting` estimates the weights and kernels for fixed topics,
+with the optimiser in `posterior_mode`. Everything here is NumPy: only training needs torch.
+"""

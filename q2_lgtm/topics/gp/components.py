@@ -25,22 +25,26 @@ Inputs = dict[str, np.ndarray]
 # So wide beside the subjects' own spread that a difference between groups of subjects goes to
 # the group's offset, and subject effects come out centred within their groups.
 _OFFSET_SD = 2.5
-_MAX_SINES = 32
-_SUBJECT_SINES = 6
-# Covariates share this many sines, so that many of them cost little more than a few.
+_MAX_SINES = 32  # the finest wave is then a tenth of the study long; cost grows with the square
+_SUBJECT_SINES = 6  # a subject has few samples, and every subject has weights of its own
+# Covariates share this many sines, so that many of them cost little more than a few. The minimum
+# still lets each curve rise and fall twice.
 _COVARIATE_SINES, _MIN_SINES = 64, 6
 
 
 @dataclass(frozen=True)
 class Design:
+    """The design matrix in two blocks: columns that all subjects share, and each one's own."""
+
     shared: np.ndarray  # (strata, shared weights)
     strata: np.ndarray  # (samples,): those with the same time and covariates share a stratum
-    personal: np.ndarray  # (samples, a subject's weights)
+    per_subject: np.ndarray  # (samples, a subject's weights)
     subjects: np.ndarray  # (samples,)
     observed: np.ndarray  # (components, samples): False where a component's input is blank
 
 
-def inputs_of(visits: Visits, fitted: Visits) -> Inputs:
+def encode_inputs(visits: Visits, fitted: Visits) -> Inputs:
+    """The columns of `visits` as numbers, with subjects coded as in the `fitted` study."""
     inputs = {
         name: column.array.codes.astype(np.intp) if visits.is_categorical(name) else column.values
         for name, column in visits.frame.items()
@@ -50,7 +54,8 @@ def inputs_of(visits: Visits, fitted: Visits) -> Inputs:
 
 
 def build_components(visits: Visits, mixing: Mixing, subject_curves: bool) -> tuple[Component, ...]:
-    names, inputs = visits.columns, inputs_of(visits, visits)
+    """The components of time, each covariate, each event and the subject, in that order."""
+    names, inputs = visits.columns, encode_inputs(visits, visits)
     codings = {
         name: _coding(inputs[name], len(visits.frame[name].cat.categories), mixing)
         for name in names.covariates
@@ -58,6 +63,7 @@ def build_components(visits: Visits, mixing: Mixing, subject_curves: bool) -> tu
     }
     curved = {name for name, coding in codings.items() if len(coding) <= MAX_LEVELS_WITH_CURVES}
     n_curves = sum(codings[name].shape[1] for name in curved)
+    # A number has two curves: one along its values, and its slope over time.
     n_curves += 2 * (len(names.covariates) - len(codings)) + len(names.events)
     n_sines = int(np.clip(_COVARIATE_SINES // max(n_curves, 1), _MIN_SINES, _MAX_SINES))
     time_basis = choose_basis(visits.times, _MAX_SINES)
@@ -65,6 +71,7 @@ def build_components(visits: Visits, mixing: Mixing, subject_curves: bool) -> tu
     def component(column: str, kind: Kind, basis: Basis, size: int) -> Component:
         basis = replace(basis, size=min(size, basis.size))
         coding = codings.get(column, np.ones((1, 1)))
+        # The subjects' spread starts at its prior's median, and is estimated later.
         offset_sd = 1.0 if kind == "subject" else _OFFSET_SD
         return Component(column, kind, basis, coding, np.zeros(1 + basis.size), offset_sd)
 
@@ -76,7 +83,7 @@ def build_components(visits: Visits, mixing: Mixing, subject_curves: bool) -> tu
             )
             continue
         part = component(name, "numeric", choose_ranked_basis(inputs[name], n_sines), n_sines)
-        centre = columns_of(part, inputs, visits.times).sum(axis=0)
+        centre = design_columns(part, inputs, visits.times).sum(axis=0)
         centre /= max(visits.frame[name].count(), 1)
         components.append(replace(part, centre=centre))
         if mixing == "additive":
@@ -84,20 +91,21 @@ def build_components(visits: Visits, mixing: Mixing, subject_curves: bool) -> tu
             slope = component(name, "slope", time_basis, n_sines)
             components.append(replace(slope, value_axis=centred))
     for name in names.events:
-        elapsed = choose_basis(since(inputs[name], visits.times), n_sines)
+        elapsed = choose_basis(time_since(inputs[name], visits.times), n_sines)
         components.append(component(name, "event", elapsed, n_sines))
-    n_personal = _SUBJECT_SINES * subject_curves
-    return (*components, component(names.individual_id, "subject", time_basis, n_personal))
+    n_subject_sines = _SUBJECT_SINES * subject_curves
+    return (*components, component(names.individual_id, "subject", time_basis, n_subject_sines))
 
 
-def design_of(components: tuple[Component, ...], inputs: Inputs) -> Design:
+def build_design(components: tuple[Component, ...], inputs: Inputs) -> Design:
+    """The components' basis functions, evaluated at each sample's inputs."""
     *shared_parts, subject = components
     time = components[0].column
     strata, distinct = stratify({part.column: inputs[part.column] for part in shared_parts})
     return Design(
-        np.hstack([columns_of(part, distinct, distinct[time]) for part in shared_parts]),
+        np.hstack([design_columns(part, distinct, distinct[time]) for part in shared_parts]),
         strata,
-        columns_of(subject, inputs, inputs[time]),
+        design_columns(subject, inputs, inputs[time]),
         inputs[subject.column],
         np.stack([is_observed(part, inputs) for part in components]),
     )
@@ -114,13 +122,13 @@ def stratify(inputs: Inputs) -> tuple[np.ndarray, Inputs]:
     return np.asarray(strata), {name: values[rows] for name, values in inputs.items()}
 
 
-def columns_of(part: Component, inputs: Inputs, times: np.ndarray) -> np.ndarray:
+def design_columns(part: Component, inputs: Inputs, times: np.ndarray) -> np.ndarray:
     """(samples, part.width): zero where the input is blank, and before an event."""
     values = inputs[part.column]
-    axis = {"numeric": values, "event": since(values, times)}.get(part.kind, times)
+    axis = {"numeric": values, "event": time_since(values, times)}.get(part.kind, times)
     at = np.nan_to_num(positions(part.basis, axis))
-    lead = at if part.kind == "numeric" else np.ones(len(at))
-    curve = np.column_stack([lead, sines(at, part.basis.size)]) - part.centre
+    first_column = at if part.kind == "numeric" else np.ones(len(at))
+    curve = np.column_stack([first_column, sines(at, part.basis.size)]) - part.centre
     if part.value_axis:
         return curve * np.nan_to_num(positions(part.value_axis, values))[:, None]
     if part.kind != "categorical":
@@ -131,14 +139,16 @@ def columns_of(part: Component, inputs: Inputs, times: np.ndarray) -> np.ndarray
 
 
 def is_observed(part: Component, inputs: Inputs) -> np.ndarray:
-    """A blank event time is no missing value: the event never happened."""
+    """(samples,): whether the component has its input. A blank event time counts as observed,
+    since it says that the event never happened."""
     values = inputs[part.column]
     if part.kind in ("categorical", "subject"):
         return values >= 0
     return np.isfinite(values) | (part.kind == "event")
 
 
-def since(event_times: np.ndarray, times: np.ndarray) -> np.ndarray:
+def time_since(event_times: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """NaN before the event, and where there is none."""
     return np.where(times >= event_times, times - event_times, np.nan)
 
 
@@ -148,6 +158,7 @@ def weight_frequencies(part: Component) -> np.ndarray:
 
 
 def prior_sd(part: Component, kernel: Kernel) -> np.ndarray:
+    """(part.width,): the prior standard deviation of each weight."""
     frequency = weight_frequencies(part)
     curve_sd = spectral_sd(kernel, frequency, part.amplitude, part.length_scale)
     return np.where(frequency > 0, curve_sd, part.offset_sd)
@@ -160,6 +171,7 @@ def weight_slices(components: tuple[Component, ...]) -> list[slice]:
 
 
 def _coding(codes: np.ndarray, n_levels: int, mixing: Mixing) -> np.ndarray:
+    """(levels, contrasts): the paper's indicators, or centred Helmert contrasts."""
     if mixing == "average" or n_levels == 0:
         return np.eye(n_levels)
     # Differences between levels keep the diagonal kernel's prior. Their common part is left to the

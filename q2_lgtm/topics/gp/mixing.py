@@ -13,15 +13,16 @@ from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.study import Visits
 from q2_lgtm.topics.gp.components import (
     Inputs,
-    columns_of,
-    inputs_of,
+    design_columns,
+    encode_inputs,
     is_observed,
     stratify,
     weight_slices,
 )
 
-_MAX_REFERENCE_SUBJECTS = 512
-_BATCH_SIZE = 4096
+# A mean over this many subjects errs by about a twentieth of their spread, at a bounded cost.
+_MAX_AVERAGED_SUBJECTS = 512
+_BATCH_SIZE = 4096  # bounds memory, and changes no result
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -41,7 +42,9 @@ def contribution(gp: AdditiveGP, column: str, inputs: Inputs, weights: np.ndarra
     parts, slices = [gp.components[index] for index in places], weight_slices(gp.components)
     own = weights[..., slices[places[0]].start : slices[places[-1]].stop]
     times = inputs[gp.components[0].column]
-    columns = np.hstack([columns_of(part, inputs, times) for part in parts], dtype=weights.dtype)
+    columns = np.hstack(
+        [design_columns(part, inputs, times) for part in parts], dtype=weights.dtype
+    )
     if parts[0].kind == "subject":
         by_subject = own.reshape(*own.shape[:-1], -1, parts[0].width)
         output = np.einsum("...nq,nq->...n", by_subject.take(inputs[column], -2), columns)
@@ -54,29 +57,31 @@ def contribution(gp: AdditiveGP, column: str, inputs: Inputs, weights: np.ndarra
 
 
 def mix(gp: AdditiveGP, total: np.ndarray) -> np.ndarray:
+    """Shares from summed contributions, both (..., topics, samples)."""
     if gp.mixing == "additive":
         return softmax(total)
     # Each observed component adds 1 to a sample's total, so this is their mean (Eq. 4).
     return total / total.sum(axis=-2, keepdims=True)
 
 
-def total_of(gp: AdditiveGP, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+def summed_contributions(gp: AdditiveGP, inputs: Inputs, weights: np.ndarray) -> np.ndarray:
+    """(..., topics, samples): the `contribution` of every column, added up."""
     return reduce(iadd, (contribution(gp, column, inputs, weights) for column in gp.kinds))
 
 
 def expected_shares(
     gp: AdditiveGP, fitted: Visits, visits: Visits, *, subject_effects: bool = True
 ) -> np.ndarray:
-    """(samples, topics) from covariates alone.
+    """(samples, topics) at `visits`, from time, covariates and subject, for a GP of `fitted`.
 
     An unseen subject, or every subject without `subject_effects`, gets the mean over the fitted
     subjects. That is not the share of a subject with no effect, because the softmax is curved.
     """
-    inputs, columns = inputs_of(visits, fitted), fitted.columns
+    inputs, columns = encode_inputs(visits, fitted), fitted.columns
     if not subject_effects:
         inputs[columns.individual_id] = np.full(len(visits), -1)
     strata, distinct = stratify(inputs)
-    total = total_of(gp, distinct, gp.weights)
+    total = summed_contributions(gp, distinct, gp.weights)
     shares = mix(gp, total)
     if (unseen := distinct[columns.individual_id] < 0).any():
         times = distinct[columns.state][unseen]
@@ -84,24 +89,29 @@ def expected_shares(
     return shares.T[strata]
 
 
-def spaced(count: int, most: int) -> np.ndarray:
+def evenly_spaced(count: int, most: int) -> np.ndarray:
     """All positions below `count`, or `most` of them evenly spaced."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def _population_shares(gp: AdditiveGP, total: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Shares with each fitted subject's effect added to `total` in turn, averaged."""
     time, part = gp.components[0], gp.components[-1]
-    subjects = spaced((gp.weights.shape[1] - gp.n_shared) // part.width, _MAX_REFERENCE_SUBJECTS)
+    subjects = evenly_spaced(
+        (gp.weights.shape[1] - gp.n_shared) // part.width, _MAX_AVERAGED_SUBJECTS
+    )
     # Samples are taken together as long as the subjects' effects are the same for them.
-    moments = times if part.basis.size else np.arange(len(times)) // _BATCH_SIZE
+    batches = times if part.basis.size else np.arange(len(times)) // _BATCH_SIZE
     shares = np.empty_like(total)
-    for rows in pd.Series(moments).groupby(moments).indices.values():
+    for rows in pd.Series(batches).groupby(batches).indices.values():
         inputs = {time.column: np.full(len(subjects), times[rows[0]]), part.column: subjects}
         effects = contribution(gp, part.column, inputs, gp.weights)
         if gp.mixing == "average":
             shares[:, rows] = mix(gp, total[:, rows] + effects.mean(axis=1, keepdims=True))
         else:
-            # softmax(a + b) is softmax(a) softmax(b), over its sum.
-            first, second = softmax(total[:, rows]), softmax(effects)
-            shares[:, rows] = first * (second @ (1 / (second.T @ first))) / len(subjects)
+            # softmax(a + b) is softmax(a) softmax(b) over its sum, so two matrix products give
+            # the mean over all pairs of a sample and a subject.
+            of_samples, of_subjects = softmax(total[:, rows]), softmax(effects)
+            sums = of_subjects.T @ of_samples
+            shares[:, rows] = of_samples * (of_subjects @ (1 / sums)) / len(subjects)
     return shares

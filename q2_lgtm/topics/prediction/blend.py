@@ -25,7 +25,7 @@ def learn_blend(
     """Minimises the generalised KL divergence from the held-out `observed` (visits, columns).
 
     That divergence is a sum over cells, so a weighted sample of them estimates it without bias.
-    Cells are drawn in proportion to their abundance, observed and predicted.
+    SparseProfiles are drawn in proportion to their abundance, observed and predicted.
     """
     size = ((observed + evidence.sources.sum(axis=0)) * column_weights).ravel()
     chance = np.minimum(1.5 * N_CELLS * size / size.sum(), 1)

@@ -9,7 +9,12 @@ from q2_lgtm.study import Visits
 from q2_lgtm.topics.gp.components import Design
 from q2_lgtm.topics.gp.fitting import prior_precision
 from q2_lgtm.topics.gp.mixing import expected_shares, softmax
-from q2_lgtm.topics.gp.posterior_mode import Curvature, Objective, Predictor, minimise
+from q2_lgtm.topics.gp.posterior_mode import (
+    DesignOperator,
+    InverseHessian,
+    Objective,
+    posterior_mode,
+)
 from q2_lgtm.validation.folds import subject_folds
 
 N_FOLDS = 5
@@ -29,13 +34,13 @@ def rehearsal_shares(
     if is_large or min(n_subjects, shares.shape[1]) == 1 or gp.mixing == "average":
         return expected
     folds = subject_folds(visits.subjects, min(N_FOLDS, n_subjects), seed)
-    predictor, precision = Predictor(design), prior_precision(gp)
-    fitted = softmax(predictor.logits(gp.weights))
+    operator, precision = DesignOperator(design), prior_precision(gp)
+    fitted = softmax(operator.logits(gp.weights))
     for fold in range(folds.max() + 1):
         is_left_out = folds == fold
         objective = Objective(shares.T, ~is_left_out / gp.dispersion, precision)
-        curvature = Curvature(predictor, objective, fitted)
-        weights = minimise(predictor, objective, curvature, gp.weights, 10, tolerance=0.1)
+        preconditioner = InverseHessian(operator, objective, fitted)
+        weights = posterior_mode(operator, objective, preconditioner, gp.weights, 10, tolerance=0.1)
         refitted = expected_shares(
             replace(gp, weights=weights), visits, visits, subject_effects=False
         )

@@ -7,8 +7,8 @@ from q2_lgtm.study import Columns
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.effects.sobol import covariate_effects, sobol_indices, total_effects
 from q2_lgtm.topics.fitting import fit_topics
-from q2_lgtm.topics.gp.components import inputs_of
-from q2_lgtm.topics.gp.mixing import mix, total_of
+from q2_lgtm.topics.gp.components import encode_inputs
+from q2_lgtm.topics.gp.mixing import mix, summed_contributions
 
 
 def test_the_ishigami_function_has_its_known_total_indices():
@@ -27,14 +27,16 @@ def test_indices_equal_those_from_listing_every_combination_of_inputs(mixing):
     study = made.study(Columns("time", "subject", ("group", "exposure")))
     model = fit_topics(study, TopicSettings(3, mixing, n_steps=60))
     names = ["time", "group", "exposure", "subject"]
-    seen = inputs_of(study.visits, study.visits)
+    seen = encode_inputs(study.visits, study.visits)
     values, counts = zip(
         *(np.unique(seen[x][seen[x] >= 0], return_counts=True) for x in names), strict=True
     )
     grid = np.meshgrid(*values, indexing="ij")
     chances = np.meshgrid(*(count / count.sum() for count in counts), indexing="ij")
     inputs = {name: axis.ravel() for name, axis in zip(names, grid, strict=True)}
-    shares = mix(model.gp, total_of(model.gp, inputs, model.gp.weights)).reshape(3, *grid[0].shape)
+    shares = mix(model.gp, summed_contributions(model.gp, inputs, model.gp.weights)).reshape(
+        3, *grid[0].shape
+    )
 
     def mean_square(deviations):
         return (deviations**2 * np.prod(chances, axis=0)).reshape(3, -1).sum(axis=1)

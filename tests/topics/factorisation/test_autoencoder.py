@@ -12,16 +12,16 @@ from torch.nn.functional import one_hot
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.factorisation.autoencoder import Autoencoder, Encoder
-from q2_lgtm.topics.factorisation.cells import Cells, Likelihood
 from q2_lgtm.topics.factorisation.covariate_module import CovariateModule, standard_normal_kl
 from q2_lgtm.topics.factorisation.shares import infer_shares
+from q2_lgtm.topics.factorisation.sparse_likelihood import Likelihood, SparseProfiles
 from q2_lgtm.topics.factorisation.warm_start import warm_start
 from q2_lgtm.topics.gp.basis import spectral_sd
 from q2_lgtm.topics.gp.components import (
     build_components,
-    columns_of,
-    design_of,
-    inputs_of,
+    build_design,
+    design_columns,
+    encode_inputs,
     is_observed,
     weight_frequencies,
     weight_slices,
@@ -50,30 +50,30 @@ def test_the_sparse_likelihood_and_its_gradients_equal_the_dense_ones(n_topics):
     table = profiles(9, 300, 10)
     random = torch.Generator().manual_seed(0)
     shares, loadings = (torch.rand(n_topics, size, generator=random) for size in table.shape)
-    sparse = Likelihood(Cells(csr_matrix(table), "cpu"), shares, loadings)
+    sparse = Likelihood(SparseProfiles(csr_matrix(table), "cpu"), shares, loadings)
     factors = [each.clone().requires_grad_() for each in (shares, loadings)]
     dense = (torch.tensor(table, dtype=torch.float32) * (factors[0].T @ factors[1]).log()).sum()
     torch.testing.assert_close(sparse.total(), dense)
     expected = torch.autograd.grad(dense, factors)
-    torch.testing.assert_close([sparse.by_share(), sparse.by_loading()], list(expected))
+    torch.testing.assert_close([sparse.grad_shares(), sparse.grad_loadings()], list(expected))
 
 
 def dense_loss(parameters, study, components, batch, settings, random):
     """Eq. 5 with the topics' overlap, in plain differentiable torch."""
-    loading_logits, first, second, bias, trust, mean, log_sd = parameters
+    loading_logits, first, second, bias, skip, mean, log_sd = parameters
     table, n_topics = torch.tensor(study.profiles.toarray()).float(), settings.n_topics
 
     output = second @ (table.sqrt() @ first).relu().T / settings.hidden_size + bias
     spread = output[n_topics:].exp() * torch.randn(n_topics, len(table), generator=random)
-    shares = (output[:n_topics] + trust * batch.start_logits + spread).softmax(0)
+    shares = (output[:n_topics] + skip * batch.start_logits + spread).softmax(0)
     loadings = loading_logits.softmax(1)
 
     drawn = mean + log_sd.exp() * torch.randn(len(mean), generator=random)
     kernels = drawn[: 2 * len(components)].exp().view(2, -1).T
     unit, outputs = drawn[2 * len(components) :].view(n_topics, -1), []
-    inputs = inputs_of(study.visits, study.visits)
+    inputs = encode_inputs(study.visits, study.visits)
     for part, own, kernel in zip(components, weight_slices(components), kernels, strict=True):
-        columns = columns_of(part, inputs, study.visits.times)
+        columns = design_columns(part, inputs, study.visits.times)
         frequency = torch.tensor(weight_frequencies(part)).float()
         sd = spectral_sd(settings.kernel, frequency, *kernel).where(frequency > 0, part.offset_sd)
         columns = torch.tensor(columns).float() * sd
@@ -104,7 +104,9 @@ def test_the_written_gradients_of_the_loss_equal_autograds(mixing, kernel):
     study = simulate_study(SimulationSettings(8, 5, 20, 3, missing_values=0.2)).study()
     settings, visits = TopicSettings(3, mixing, kernel, hidden_size=5), study.visits
     components = build_components(visits, mixing, subject_curves=True)
-    start = warm_start(study.profiles, design_of(components, inputs_of(visits, visits)), settings)
+    start = warm_start(
+        study.profiles, build_design(components, encode_inputs(visits, visits)), settings
+    )
     random, (batch,) = torch.Generator().manual_seed(0), start.batches
     covariates = CovariateModule(components, 8, settings, random, KL_WEIGHT)
     encoder = Encoder(len(study.feature_ids), settings, random)

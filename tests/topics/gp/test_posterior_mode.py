@@ -8,10 +8,10 @@ from scipy.special import log_softmax, softmax
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.fitting import fit_topics
-from q2_lgtm.topics.gp.components import design_of, inputs_of
+from q2_lgtm.topics.gp.components import build_design, encode_inputs
 from q2_lgtm.topics.gp.fitting import prior_precision
 from q2_lgtm.topics.gp.mixing import expected_shares
-from q2_lgtm.topics.gp.posterior_mode import Curvature, Objective, Predictor
+from q2_lgtm.topics.gp.posterior_mode import DesignOperator, InverseHessian, Objective
 
 
 @pytest.fixture(scope="module")
@@ -22,10 +22,10 @@ def study():
 
 def dense_design(model):
     visits = model.study.visits
-    design = design_of(model.gp.components, inputs_of(visits, visits))
+    design = build_design(model.gp.components, encode_inputs(visits, visits))
     members = np.eye(len(visits.subject_ids))[design.subjects]
-    personal = (members[:, :, None] * design.personal[:, None, :]).reshape(len(visits), -1)
-    return design, np.hstack([design.shared[design.strata], personal])
+    per_subject = (members[:, :, None] * design.per_subject[:, None, :]).reshape(len(visits), -1)
+    return design, np.hstack([design.shared[design.strata], per_subject])
 
 
 @pytest.mark.parametrize("subject_curves", [False, True])
@@ -53,8 +53,10 @@ def test_eliminating_subjects_gives_the_dense_inverse(study):
     model = fit_topics(study, TopicSettings(3, subject_curves=True))
     (design, dense), precision = dense_design(model), prior_precision(model.gp)
     fitted = model.shares.T
-    curvature = Curvature(Predictor(design), Objective(fitted, 4.0, precision), fitted)
-    for share, variances in zip(fitted, curvature.variances(), strict=True):
+    inverse_hessian = InverseHessian(
+        DesignOperator(design), Objective(fitted, 4.0, precision), fitted
+    )
+    for share, variances in zip(fitted, inverse_hessian.variances(), strict=True):
         hessian = dense.T * (4 * 1.5 * share * (1 - share)) @ dense + np.diag(precision)
         np.testing.assert_allclose(variances, np.diag(np.linalg.inv(hessian)), rtol=1e-5)
 

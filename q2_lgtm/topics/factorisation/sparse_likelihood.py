@@ -1,4 +1,4 @@
-"""Products with a sparse table that touch only its non-zero cells."""
+"""The multinomial log-likelihood of a table, computed on its non-zero cells alone."""
 
 import warnings
 
@@ -11,7 +11,7 @@ from torch.nn.functional import embedding_bag, pad
 _VECTOR_WIDTH = 8  # torch's dot products are ten times slower on rows shorter than this
 
 
-class Cells:
+class SparseProfiles:
     """The non-zero cells of a batch of profiles, in the order of samples."""
 
     def __init__(self, profiles: csr_matrix, device: str) -> None:
@@ -38,45 +38,50 @@ class Cells:
         self._samples_by_feature = tensor(by_feature.indices)
         self._feature_starts = tensor(by_feature.indptr[:-1])
 
-    def products(self, by_sample: Tensor, by_feature: Tensor) -> Tensor:
+    def products(self, sample_rows: Tensor, feature_rows: Tensor) -> Tensor:
         """For each cell, the dot product of its rows of (samples, k) and (features, k)."""
-        return torch.sparse.sampled_addmm(self._table, by_sample, by_feature.T, beta=0).values()
+        return torch.sparse.sampled_addmm(self._table, sample_rows, feature_rows.T, beta=0).values()
 
-    def sum_by_sample(self, cell_values: Tensor, by_feature: Tensor) -> Tensor:
+    def sum_by_sample(self, cell_values: Tensor, feature_rows: Tensor) -> Tensor:
         """The table of `cell_values` times (features, k), as (samples, k)."""
-        return _weighted_sums(by_feature, self._features, self._sample_starts, cell_values)
+        return _weighted_sums(feature_rows, self._features, self._sample_starts, cell_values)
 
-    def sum_by_feature(self, cell_values: Tensor, by_sample: Tensor) -> Tensor:
+    def sum_by_feature(self, cell_values: Tensor, sample_rows: Tensor) -> Tensor:
         """The transposed table of `cell_values` times (samples, k), as (features, k)."""
         reordered = cell_values.index_select(0, self._feature_order)
-        return _weighted_sums(by_sample, self._samples_by_feature, self._feature_starts, reordered)
+        return _weighted_sums(
+            sample_rows, self._samples_by_feature, self._feature_starts, reordered
+        )
 
 
 class Likelihood:
     """Σ y log(θB) and its gradients, for θ (topics, samples) and B (topics, features)."""
 
-    def __init__(self, cells: Cells, shares: Tensor, loadings: Tensor) -> None:
-        self._cells, self._n_topics = cells, len(shares)
+    def __init__(self, profiles: SparseProfiles, shares: Tensor, loadings: Tensor) -> None:
+        self._profiles, self._n_topics = profiles, len(shares)
         padding = (0, -len(shares) % _VECTOR_WIDTH)
         self._shares = pad(shares.T, padding).contiguous()
         self._loadings = pad(loadings.T, padding).contiguous()
-        self._mixture = cells.products(self._shares, self._loadings).clamp_(min=1e-20)
-        self._ratios = cells.values / self._mixture
+        # The floor only keeps an underflow from dividing by zero.
+        self._mixture = profiles.products(self._shares, self._loadings).clamp(min=1e-20)
+        self._ratios = profiles.values / self._mixture
 
     def total(self) -> Tensor:
-        return self._cells.values.dot(self._mixture.log())
+        return self._profiles.values.dot(self._mixture.log())
 
     def divergence(self) -> Tensor:
         """KL(y ‖ θB), summed over samples."""
-        return self._cells.values.xlogy(self._ratios).sum()
+        return self._profiles.values.xlogy(self._ratios).sum()
 
-    def by_share(self) -> Tensor:
-        return self._by_topic(self._cells.sum_by_sample(self._ratios, self._loadings))
+    def grad_shares(self) -> Tensor:
+        """(topics, samples)"""
+        return self._unpadded(self._profiles.sum_by_sample(self._ratios, self._loadings))
 
-    def by_loading(self) -> Tensor:
-        return self._by_topic(self._cells.sum_by_feature(self._ratios, self._shares))
+    def grad_loadings(self) -> Tensor:
+        """(topics, features)"""
+        return self._unpadded(self._profiles.sum_by_feature(self._ratios, self._shares))
 
-    def _by_topic(self, padded: Tensor) -> Tensor:
+    def _unpadded(self, padded: Tensor) -> Tensor:
         return padded.T[: self._n_topics].contiguous()
 
 
