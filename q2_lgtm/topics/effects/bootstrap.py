@@ -1,10 +1,14 @@
-"""How far the GP's weights could be from their estimate, by refitting to perturbed studies.
+"""Standard errors and bands for anything computed from the GP's weights, by a cluster bootstrap.
 
-Subjects are reweighted at random, so that whole subjects are the unit of evidence whatever the
-noise within them. The prior's mean is drawn from the prior too, which adds what smoothing may
-have flattened. Topics stay fixed.
+Each replicate refits the weights with whole subjects reweighted at random (a weighted likelihood
+bootstrap; Newton and Raftery 1994), so subjects are the independent units whatever the noise within
+them. The prior's mean is drawn from the prior too, which adds what smoothing may have flattened.
+Topics stay fixed.
+
+`values` are always (1 + replicates, ...): a quantity's estimate, and then its replicates.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +22,7 @@ from q2_lgtm.topics.gp.components import Design, build_design, encode_inputs, we
 from q2_lgtm.topics.gp.fitting import prior_precision
 from q2_lgtm.topics.gp.mixing import softmax
 from q2_lgtm.topics.gp.posterior_mode import (
+    REFIT_TOLERANCE,
     DesignOperator,
     InverseHessian,
     Objective,
@@ -25,56 +30,76 @@ from q2_lgtm.topics.gp.posterior_mode import (
 )
 
 # Perturbations have half their real size, so that no subject drops out and refits are quick.
-_STRENGTH = 0.5
-_MAX_LEVERAGE = 0.7
-_N_COMBINATIONS = 2000
+# Standard errors are scaled back up.
+_PERTURBATION = 0.5
+_MAX_LEVERAGE = 0.7  # from 0.75, a subject's weight could be zero or negative
+_MAX_REFIT_STEPS = 20  # only bounds the time: refits start near their mode
+_N_SIMULATED_CURVES = 2000  # 100 of them lie beyond the 95% point, which fixes it to about 2%
+_MIN_ERROR = 1e-12  # a quantity that never varies is not divided by zero
 
 
 @dataclass(frozen=True)
-class Draws:
-    """Along the first axis: the estimate, then its perturbations."""
+class Replicates:
+    """Along the first axis: the estimate, then its bootstrap replicates."""
 
     gp: AdditiveGP
-    weights: np.ndarray  # (1 + draws, topics, weights)
-    subject_weights: np.ndarray  # (1 + draws, subjects)
+    weights: np.ndarray  # (1 + replicates, topics, weights)
+    subject_weights: np.ndarray  # (1 + replicates, subjects)
 
 
-def resample(gp: AdditiveGP, visits: Visits, shares: np.ndarray, seed: int) -> Draws:
-    """Under `average` mixing, these are draws from the variational posterior."""
+def bootstrap(gp: AdditiveGP, visits: Visits, shares: np.ndarray, seed: int) -> Replicates:
+    """Replicates of a GP that was fitted to `shares` (samples, topics) at `visits`.
+
+    Under `average` mixing they are draws from the variational posterior, as in the paper.
+    """
     random = np.random.default_rng(seed)
     weights = np.repeat(gp.weights[None].astype(np.float32), 1 + N_DRAWS, axis=0)
-    draws = Draws(gp, weights, np.ones((1 + N_DRAWS, len(visits.subject_ids))))
+    subject_weights = np.ones((1 + N_DRAWS, len(visits.subject_ids)))
     if gp.weight_sd is not None:
-        weights[1:] += _STRENGTH * gp.weight_sd * random.normal(size=weights[1:].shape)
+        weights[1:] += _PERTURBATION * gp.weight_sd * random.normal(size=weights[1:].shape)
     elif shares.shape[1] > 1:
-        _refit(draws, visits, np.ascontiguousarray(shares.T), random)
-    return draws
+        for row, refit in enumerate(_refits(gp, visits, shares, random), 1):
+            weights[row], subject_weights[row] = refit
+    return Replicates(gp, weights, subject_weights)
 
 
 def standard_error(values: np.ndarray) -> np.ndarray:
-    """Of a quantity computed from each of the draws, along the first axis."""
-    return values[1:].std(axis=0, ddof=1) / _STRENGTH
+    """The replicates' standard deviation, at the perturbations' full size."""
+    return values[1:].std(axis=0, ddof=1) / _PERTURBATION
 
 
-def margin(values: np.ndarray, freedom: float) -> np.ndarray:
-    """Half the width of an interval at each point."""
-    return _student(1 - COVERAGE, freedom) * np.maximum(standard_error(values), 1e-12)
+def pointwise_margin(values: np.ndarray, degrees_of_freedom: float) -> np.ndarray:
+    """Half the width of Student's interval at each point."""
+    errors = np.maximum(standard_error(values), _MIN_ERROR)
+    return _t_critical_value(1 - COVERAGE, degrees_of_freedom) * errors
 
 
-def simultaneous_margin(values: np.ndarray, freedom: float) -> np.ndarray:
-    """Half the width of a band that holds at every point of the last axis at once."""
-    errors = np.maximum(standard_error(values), 1e-12)
-    scores = (values[1:] - values[1:].mean(axis=0)) / (errors * _STRENGTH * np.sqrt(N_DRAWS - 1))
-    # Gaussian combinations of the draws have their correlations, and smoother tails.
-    mixing = np.random.default_rng(0).normal(size=(_N_COMBINATIONS, N_DRAWS))
-    largest = np.abs(np.tensordot(mixing, scores, 1)).max(axis=-1, keepdims=True)
-    pointwise_chance = 2 * stats.norm.sf(np.quantile(largest, COVERAGE, axis=0))
-    return _student(np.minimum(pointwise_chance, 1 - COVERAGE), freedom) * errors
+def simultaneous_margin(values: np.ndarray, degrees_of_freedom: float) -> np.ndarray:
+    """Half the width of a sup-t band, which holds at every point of the last axis at once.
+
+    The largest |z| along a curve is simulated by a Gaussian multiplier bootstrap: random sums of
+    the replicates have their correlations, and smoother tails than so few replicates would show.
+    """
+    errors = np.maximum(standard_error(values), _MIN_ERROR)
+    deviations = values[1:] - values[1:].mean(axis=0)
+    standardised = deviations / (errors * _PERTURBATION * np.sqrt(N_DRAWS - 1))
+    multipliers = np.random.default_rng(0).normal(size=(_N_SIMULATED_CURVES, N_DRAWS))
+    largest_z = np.abs(np.tensordot(multipliers, standardised, 1)).max(axis=-1, keepdims=True)
+    # As a level for each point, the critical value carries over from the normal to Student's t.
+    alpha = 2 * stats.norm.sf(np.quantile(largest_z, COVERAGE, axis=0))
+    alpha = np.minimum(alpha, 1 - COVERAGE)  # never narrower than the pointwise band
+    return _t_critical_value(alpha, degrees_of_freedom) * errors
 
 
-def degrees_of_freedom(visits: Visits, groups: list[np.ndarray], is_constant: bool) -> float:
-    """Welch's, for a contrast between groups of samples (masks), counted in units of evidence."""
-    by_subject = is_constant or len(visits.subject_ids) >= MIN_RESAMPLED_SUBJECTS
+def welch_degrees_of_freedom(
+    visits: Visits, groups: list[np.ndarray], is_subject_constant: bool
+) -> float:
+    """The Welch-Satterthwaite value for groups of samples (masks) with equal variances.
+
+    A group's size is its number of subjects, or of samples where the bootstrap perturbs those and
+    the covariate changes within subjects. It is 0 if a group has a single one.
+    """
+    by_subject = is_subject_constant or len(visits.subject_ids) >= MIN_RESAMPLED_SUBJECTS
     units = visits.subjects if by_subject else np.arange(len(visits))
     sizes = np.array([len(np.unique(units[group])) for group in groups], dtype=float)
     if sizes.min() < 2:
@@ -82,41 +107,51 @@ def degrees_of_freedom(visits: Visits, groups: list[np.ndarray], is_constant: bo
     return (1 / sizes).sum() ** 2 / (1 / (sizes**2 * (sizes - 1))).sum()
 
 
-def _student(chance: np.ndarray | float, freedom: float) -> np.ndarray | float:
-    # The standard errors are themselves estimated from the draws.
-    return stats.t.isf(chance / 2, 1 / (1 / freedom + 1 / N_DRAWS)) if freedom else np.inf
+def _t_critical_value(alpha: np.ndarray | float, degrees_of_freedom: float) -> np.ndarray | float:
+    if not degrees_of_freedom:
+        return np.inf
+    # The standard errors are themselves estimated from the replicates.
+    return stats.t.isf(alpha / 2, 1 / (1 / degrees_of_freedom + 1 / N_DRAWS))
 
 
-def _refit(draws: Draws, visits: Visits, shares: np.ndarray, random: np.random.Generator) -> None:
-    gp = draws.gp
+def _refits(
+    gp: AdditiveGP, visits: Visits, shares: np.ndarray, random: np.random.Generator
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each replicate's GP weights, and the weights that it gave the subjects."""
+    observed = np.ascontiguousarray(shares.T)
     design = build_design(gp.components, encode_inputs(visits, visits))
     operator, precision = DesignOperator(design), prior_precision(gp)
     fitted = softmax(operator.logits(gp.weights))
-    preconditioner = InverseHessian(
-        operator, Objective(shares, 1 / gp.dispersion, precision), fitted
-    )
-    by_subject = len(visits.subject_ids) >= MIN_RESAMPLED_SUBJECTS
-    # A subject's residuals understate its errors by as much as it pulls the fit towards itself.
-    swing = _STRENGTH / np.sqrt(1 - _leverages(gp, visits, design).clip(max=_MAX_LEVERAGE))
-    for weights, subject_weights in zip(draws.weights[1:], draws.subject_weights[1:], strict=True):
-        prior_mean = _STRENGTH * random.normal(size=gp.weights.shape) / np.sqrt(precision)
-        perturbed, weighted_precision = shares, precision.copy()
-        if by_subject:
-            subject_weights += swing * random.choice([-1, 1], len(swing))
+    unperturbed = Objective(observed, 1 / gp.dispersion, precision)
+    preconditioner = InverseHessian(operator, unperturbed, fitted)
+    n_subjects = len(visits.subject_ids)
+    # As in the HC2 sandwich: a subject's residuals understate its errors by as much as it pulls
+    # the fit towards itself.
+    leverages = _leverages(gp, visits, design).clip(max=_MAX_LEVERAGE)
+    weight_change = _PERTURBATION / np.sqrt(1 - leverages)
+    for _ in range(N_DRAWS):
+        prior_mean = _PERTURBATION * random.normal(size=gp.weights.shape) / np.sqrt(precision)
+        perturbed, weighted_precision = observed, precision.copy()
+        subject_weights = np.ones(n_subjects)
+        if n_subjects >= MIN_RESAMPLED_SUBJECTS:
+            subject_weights += weight_change * random.choice([-1, 1], n_subjects)
+            # A subject's own effect is part of the subject, so its prior is reweighted with it.
             weighted_precision[gp.n_shared :] *= subject_weights.repeat(operator.subject_width)
             prior_mean[:, gp.n_shared :] = 0
         else:
+            # A parametric bootstrap, whose noise has the multinomial's covariance.
             noise = np.sqrt(gp.dispersion * fitted) * random.normal(size=fitted.shape)
-            perturbed = shares + _STRENGTH * (noise - fitted * noise.sum(axis=0))
+            perturbed = observed + _PERTURBATION * (noise - fitted * noise.sum(axis=0))
         sample_weights = subject_weights[visits.subjects] / gp.dispersion
         objective = Objective(perturbed, sample_weights, weighted_precision, prior_mean)
-        weights[:] = posterior_mode(
-            operator, objective, preconditioner, gp.weights, 20, tolerance=0.1
+        weights = posterior_mode(
+            operator, objective, preconditioner, gp.weights, _MAX_REFIT_STEPS, REFIT_TOLERANCE
         )
+        yield weights, subject_weights
 
 
 def _leverages(gp: AdditiveGP, visits: Visits, design: Design) -> np.ndarray:
-    """Of each subject, in a regression of subjects on the covariates that are fixed for them."""
+    """Each subject's leverage in a regression of subjects on the covariates fixed for them."""
     offsets = [0]
     for part, own in zip(gp.components, weight_slices(gp.components), strict=True):
         if part.column in visits.columns.covariates and visits.is_subject_constant(part.column):

@@ -9,20 +9,22 @@ import pandas as pd
 from q2_lgtm.study import InputError, Visits
 from q2_lgtm.study.errors import examples
 from q2_lgtm.study.labels import matched_labels
-from q2_lgtm.topics.effects.bootstrap import degrees_of_freedom
+from q2_lgtm.topics.effects.bootstrap import welch_degrees_of_freedom
 from q2_lgtm.topics.effects.standardised import StandardisedShares
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The standardised curves of one level and of its reference."""
+
     covariate: str
     level: str
     reference: str
     times: np.ndarray  # since the event, for an event
-    stretches: np.ndarray  # for each time, a number that changes at each gap in the level's data
-    level_shares: np.ndarray  # (1 + draws, topics, times)
+    segments: np.ndarray  # for each time, a number that changes at each gap in the level's data
+    level_shares: np.ndarray  # (1 + replicates, topics, times)
     reference_shares: np.ndarray
-    freedom: float
+    degrees_of_freedom: float
     is_extrapolated: bool = False  # most of the times are far from any sample of the reference
 
     @property
@@ -35,6 +37,7 @@ class Comparison:
 
 
 def chosen_covariates(visits: Visits, names: Sequence[str] | None) -> list[str]:
+    """The named covariates and events, once each, or else all of the model's."""
     available = [*visits.columns.covariates, *visits.columns.events]
     if not available:
         raise InputError("The model has no covariates to contrast. Fit it with some.")
@@ -46,7 +49,10 @@ def chosen_covariates(visits: Visits, names: Sequence[str] | None) -> list[str]:
 
 
 def reference_codes(visits: Visits, reference_levels: Sequence[str]) -> dict[str, int]:
-    """From `column::level`. A column's default is the first level that any subject starts in."""
+    """The code of each categorical covariate's reference level, from texts `column::level`.
+
+    A column's default is the first level that any subject starts in.
+    """
     columns = [name for name in visits.columns.covariates if visits.is_categorical(name)]
     chosen: dict[str, int] = {}
     for text in reference_levels:
@@ -70,25 +76,31 @@ def reference_codes(visits: Visits, reference_levels: Sequence[str]) -> dict[str
 
 
 def comparisons(shares: StandardisedShares, column: str, reference: int) -> Iterator[Comparison]:
+    """Each level against the one coded `reference`, a number's upper quartile against its lower,
+    or the time after an event against no event."""
     visits, values = shares.visits, shares.inputs[column]
-    kind = shares.draws.gp.kinds[column]
-    is_constant = kind != "event" and visits.is_subject_constant(column)
+    kind = shares.replicates.gp.kinds[column]
+    is_subject_constant = kind != "event" and visits.is_subject_constant(column)
 
     def over_time(names: tuple[str, str], curves: list, groups: list[np.ndarray]) -> Comparison:
-        near = shares.near(groups[0])
-        level, base = (curve[..., near] for curve in curves)
-        freedom = degrees_of_freedom(visits, groups, is_constant)
-        times, stretches = shares.times[near], np.cumsum(~near)[near]
-        is_apart = bool(shares.near(groups[1])[near].mean() < 0.5)
-        return Comparison(column, *names, times, stretches, level, base, freedom, is_apart)
+        is_supported = shares.supported_times(groups[0])
+        level, base = (curve[..., is_supported] for curve in curves)
+        degrees_of_freedom = welch_degrees_of_freedom(visits, groups, is_subject_constant)
+        times, segments = shares.times[is_supported], np.cumsum(~is_supported)[is_supported]
+        is_extrapolated = bool(shares.supported_times(groups[1])[is_supported].mean() < 0.5)
+        return Comparison(
+            column, *names, times, segments, level, base, degrees_of_freedom, is_extrapolated
+        )
 
     if kind == "event":
         at = shares.positions(column)
         after = shares.along(column, at)
         without = np.broadcast_to(shares.along(column, np.array([np.nan])), after.shape)
-        freedom = degrees_of_freedom(visits, [values <= visits.times], is_constant)
+        degrees_of_freedom = welch_degrees_of_freedom(
+            visits, [values <= visits.times], is_subject_constant
+        )
         names = ("after the event", "no event")
-        yield Comparison(column, *names, at, np.zeros(len(at)), after, without, freedom)
+        yield Comparison(column, *names, at, np.zeros(len(at)), after, without, degrees_of_freedom)
     elif kind == "numeric":
         low, high, names = _quartiles(values)
         yield over_time(names, shares.over_time(column, [high, low]), [values > low, values < high])

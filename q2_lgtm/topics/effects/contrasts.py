@@ -11,8 +11,8 @@ from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.results.topics.findings import MIN_RESAMPLED_SUBJECTS, TopicContrasts
 from q2_lgtm.topics.effects.bootstrap import (
-    margin,
-    resample,
+    bootstrap,
+    pointwise_margin,
     simultaneous_margin,
     standard_error,
 )
@@ -22,24 +22,31 @@ from q2_lgtm.topics.effects.comparisons import (
     comparisons,
     reference_codes,
 )
-from q2_lgtm.topics.effects.curves import tidy
+from q2_lgtm.topics.effects.curves import long_table
 from q2_lgtm.topics.effects.standardised import StandardisedShares
 from q2_lgtm.topics.gp.components import build_components, build_design, encode_inputs
 from q2_lgtm.topics.gp.fitting import fit_additive_gp
 
-_N_FEATURES = 10
-# A steady curve's net change is this much of all its ups and downs, and this many standard errors.
-_STEADINESS, _STEADY_ERRORS = 0.8, 4
+_N_FEATURES = 10  # as many as a page can list for each comparison
+# A delay is the distance between two curves at equal shares, so it is defined only if both are
+# close to monotone, far from flat, and pass through the same shares. These say how close: the net
+# change is this much of all ups and downs, and this many standard errors, and the shared range is
+# this much of the smaller change. They are cautious, and decide only whether a delay is given.
+_MIN_MONOTONICITY, _MIN_CHANGE_IN_ERRORS, _MIN_OVERLAP = 0.8, 4, 1 / 3
+# Tenths of the shared range, without its ends, where curves flatten and the distance is unstable.
+_DELAY_TENTHS = slice(2, -2)
 _LABELS = ["covariate", "level", "reference"]
 
 
 def contrast_levels(
     model: TopicModel, covariates: Sequence[str] | None, reference_levels: Sequence[str], seed: int
 ) -> TopicContrasts:
+    """Differences of standardised shares between the levels of `covariates` (by default, all),
+    with simultaneous bootstrap bands. `reference_levels` are texts `column::level`."""
     visits = model.study.visits
     columns = chosen_covariates(visits, covariates)
     references = reference_codes(visits, reference_levels)
-    shares = StandardisedShares(resample(_additive_gp(model), visits, model.shares, seed), visits)
+    shares = StandardisedShares(bootstrap(_additive_gp(model), visits, model.shares, seed), visits)
     compared = [
         each for name in columns for each in comparisons(shares, name, references.get(name, 0))
     ]
@@ -58,6 +65,7 @@ def contrast_levels(
 
 
 def _additive_gp(model: TopicModel) -> AdditiveGP:
+    """The model's own GP or, under `average` mixing, an additive one fitted to its shares."""
     if model.gp.mixing == "additive":
         return model.gp
     visits = model.study.visits
@@ -80,15 +88,15 @@ def _notes(model: TopicModel, compared: list[Comparison]) -> Iterator[str]:
             f"With fewer than {MIN_RESAMPLED_SUBJECTS} subjects, the bands of covariates that "
             "change over time describe these subjects only, not the population."
         )
-    apart = ((x.covariate, x.reference) for x in compared if x.is_extrapolated)
-    for covariate, reference in dict.fromkeys(apart):
+    extrapolated = ((x.covariate, x.reference) for x in compared if x.is_extrapolated)
+    for covariate, reference in dict.fromkeys(extrapolated):
         yield (
             f"{covariate!r}: the reference {reference!r} was seldom or never seen at the times of "
             "some other levels. Its curve is carried over to those times, so the differences "
             "include whatever else changed in between."
         )
     for each in compared:
-        if not each.freedom:
+        if not each.degrees_of_freedom:
             yield (
                 f"{each.covariate!r}: {each.level!r} against {each.reference!r} rests on one "
                 "subject or sample, so its band allows any difference."
@@ -103,17 +111,17 @@ def _interval(estimate: Any, width: Any, bound: float = 1) -> dict[str, Any]:
 
 
 def _band(compared: Comparison, topics: pd.Index) -> pd.DataFrame:
-    drawn = compared.difference
-    band = _interval(drawn[0], simultaneous_margin(drawn, compared.freedom))
-    table = tidy(topics, "time", compared.times, difference=drawn[0], **band)
+    replicated = compared.difference
+    band = _interval(replicated[0], simultaneous_margin(replicated, compared.degrees_of_freedom))
+    table = long_table(topics, "time", compared.times, difference=replicated[0], **band)
     return table.assign(**compared.labels)[[*_LABELS, *table]]
 
 
 def _periods(compared: Comparison, band: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Runs of times at which the band is on one side of zero, without a gap in the level's data."""
     side = np.sign(band["lower"].clip(lower=0) + band["upper"].clip(upper=0))
-    stretch = np.tile(compared.stretches, len(band) // len(compared.times))
-    rows = zip(band["topic"], side, stretch, band["time"], band["difference"], strict=True)
+    segment = np.tile(compared.segments, len(band) // len(compared.times))
+    rows = zip(band["topic"], side, segment, band["time"], band["difference"], strict=True)
     for (topic, sign, _), run in groupby(rows, lambda row: row[:3]):
         if sign:
             times, differences = zip(*(row[3:] for row in run), strict=True)
@@ -122,12 +130,13 @@ def _periods(compared: Comparison, band: pd.DataFrame) -> Iterator[dict[str, Any
 
 
 def _features(compared: Comparison, model: TopicModel) -> Iterator[dict[str, Any]]:
+    """The features with the largest differences, averaged over time, as the topics imply."""
     by_topic = compared.difference.mean(axis=-1)
     largest = np.argsort(-np.abs(by_topic[0] @ model.loadings), kind="stable")[:_N_FEATURES]
-    drawn = by_topic @ model.loadings[:, largest]
-    widths = margin(drawn, compared.freedom)
+    replicated = by_topic @ model.loadings[:, largest]
+    widths = pointwise_margin(replicated, compared.degrees_of_freedom)
     for feature, size, width in zip(
-        model.study.feature_ids[largest], drawn[0], widths, strict=True
+        model.study.feature_ids[largest], replicated[0], widths, strict=True
     ):
         yield compared.labels | {"feature": feature, "difference": size} | _interval(size, width)
 
@@ -135,19 +144,24 @@ def _features(compared: Comparison, model: TopicModel) -> Iterator[dict[str, Any
 def _delays(compared: Comparison, topics: pd.Index) -> Iterator[dict[str, Any]]:
     """The mean horizontal distance between two curves, over shares that both pass through."""
     both = np.stack([compared.level_shares, compared.reference_shares], axis=2)
-    for topic, curves in zip(topics, both.swapaxes(0, 1), strict=True):  # (1 + draws, 2, times)
+    for topic, curves in zip(
+        topics, both.swapaxes(0, 1), strict=True
+    ):  # (1 + replicates, 2, times)
         rising = curves * np.sign(curves[0, 1, -1] - curves[0, 1, 0])
         rise = rising[..., -1] - rising[..., 0]
-        is_steady = rise[0] > _STEADINESS * np.abs(np.diff(rising[0])).sum(axis=-1)
-        is_clear = rise[0] > _STEADY_ERRORS * standard_error(rise)
+        is_monotone = rise[0] > _MIN_MONOTONICITY * np.abs(np.diff(rising[0])).sum(axis=-1)
+        is_clear = rise[0] > _MIN_CHANGE_IN_ERRORS * standard_error(rise)
         low, high = rising[0, :, 0].max(), rising[0, :, -1].min()
-        overlaps = high - low > rise[0].min() / 3
-        if is_steady.all() and is_clear.all() and overlaps and compared.freedom:
-            targets = np.linspace(low, high, 11)[2:-2]
+        overlaps = high - low > _MIN_OVERLAP * rise[0].min()
+        if is_monotone.all() and is_clear.all() and overlaps and compared.degrees_of_freedom:
+            targets = np.linspace(low, high, 11)[_DELAY_TENTHS]
             reached = [
                 [np.interp(targets, curve, compared.times).mean() for curve in pair]
                 for pair in np.maximum.accumulate(rising, axis=-1)
             ]
-            delay = np.array(reached) @ [1, -1]
-            interval = _interval(delay[0], margin(delay, compared.freedom), np.inf)
+            level_times, reference_times = np.array(reached).T
+            delay = level_times - reference_times
+            interval = _interval(
+                delay[0], pointwise_margin(delay, compared.degrees_of_freedom), np.inf
+            )
             yield compared.labels | {"topic": topic, "delay": delay[0]} | interval

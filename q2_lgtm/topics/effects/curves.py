@@ -9,14 +9,23 @@ from scipy.special import expit, logit
 from q2_lgtm.results.conventions import ALL
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import LatentCurves
-from q2_lgtm.topics.effects.bootstrap import degrees_of_freedom, margin, resample, standard_error
+from q2_lgtm.topics.effects.bootstrap import (
+    bootstrap,
+    pointwise_margin,
+    standard_error,
+    welch_degrees_of_freedom,
+)
 from q2_lgtm.topics.effects.standardised import StandardisedShares
 from q2_lgtm.topics.gp.mixing import expected_shares
 
+# An event's curve starts this far before it, in lengths of the study, to show the step.
+_BEFORE_EVENT = np.array([-0.1, -0.001])
+
 
 def latent_curves(model: TopicModel, seed: int) -> LatentCurves:
+    """Standardised shares along time and each covariate, and each subject's mean departure."""
     visits = model.study.visits
-    shares = StandardisedShares(resample(model.gp, visits, model.shares, seed), visits)
+    shares = StandardisedShares(bootstrap(model.gp, visits, model.shares, seed), visits)
     table = pd.concat(_curves(model, shares), ignore_index=True)
     effects = expected_shares(model.gp, visits, visits)
     effects -= expected_shares(model.gp, visits, visits, subject_effects=False)
@@ -26,7 +35,9 @@ def latent_curves(model: TopicModel, seed: int) -> LatentCurves:
     )
 
 
-def tidy(topics: pd.Index, axis: str, positions: np.ndarray, **values: np.ndarray) -> pd.DataFrame:
+def long_table(
+    topics: pd.Index, axis: str, positions: np.ndarray, **values: np.ndarray
+) -> pd.DataFrame:
     """Arrays of (topics, positions) as columns, with a row for each topic and position."""
     keys = {"topic": topics.repeat(len(positions)), axis: np.tile(positions, len(topics))}
     return pd.DataFrame(keys | {name: array.ravel() for name, array in values.items()})
@@ -36,18 +47,22 @@ def _curves(model: TopicModel, shares: StandardisedShares) -> Iterator[pd.DataFr
     visits = model.study.visits
 
     def curve(
-        column: str, level: str, positions: np.ndarray, drawn: np.ndarray, samples: np.ndarray
+        column: str, level: str, positions: np.ndarray, replicated: np.ndarray, samples: np.ndarray
     ) -> pd.DataFrame:
         # Bands are symmetric in log odds, which keeps them between 0 and 1.
-        odds = logit(drawn.clip(1e-9, 1 - 1e-9))
-        is_constant = column in visits.columns.covariates and visits.is_subject_constant(column)
-        width = (
-            margin(odds, degrees_of_freedom(visits, [samples], is_constant))
-            if model.gp.mixing == "additive"
-            else standard_error(odds)
+        log_odds = logit(replicated.clip(1e-9, 1 - 1e-9))
+        is_subject_constant = column in visits.columns.covariates and visits.is_subject_constant(
+            column
         )
-        band = {"lower": expit(odds[0] - width), "upper": expit(odds[0] + width)}
-        table = tidy(model.topic_ids, "position", positions, share=expit(odds[0]), **band)
+        width = (
+            pointwise_margin(
+                log_odds, welch_degrees_of_freedom(visits, [samples], is_subject_constant)
+            )
+            if model.gp.mixing == "additive"
+            else standard_error(log_odds)
+        )
+        band = {"lower": expit(log_odds[0] - width), "upper": expit(log_odds[0] + width)}
+        table = long_table(model.topic_ids, "position", positions, share=expit(log_odds[0]), **band)
         return table.assign(covariate=column, level=level)[["covariate", "level", *table]]
 
     for column, kind in model.gp.kinds.items():
@@ -56,13 +71,17 @@ def _curves(model: TopicModel, shares: StandardisedShares) -> Iterator[pd.DataFr
             yield curve(column, ALL, shares.times, shares.as_observed(), np.isfinite(values))
         elif kind == "categorical":
             levels = visits.frame[column].cat.categories
-            for code, drawn in enumerate(shares.over_time(column, list(range(len(levels))))):
-                near = shares.near(values == code)
+            for code, replicated in enumerate(shares.over_time(column, list(range(len(levels))))):
+                is_supported = shares.supported_times(values == code)
                 yield curve(
-                    column, levels[code], shares.times[near], drawn[..., near], values == code
+                    column,
+                    levels[code],
+                    shares.times[is_supported],
+                    replicated[..., is_supported],
+                    values == code,
                 )
         elif kind != "subject":
             at = shares.positions(column)
-            if kind == "event":  # from a little before it, to show the step
-                at = np.concatenate([np.array([-0.1, -0.001]) * np.ptp(shares.times), at])
+            if kind == "event":
+                at = np.concatenate([_BEFORE_EVENT * np.ptp(shares.times), at])
             yield curve(column, ALL, at, shares.along(column, at), np.isfinite(values))

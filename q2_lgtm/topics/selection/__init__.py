@@ -1,1 +1,5 @@
-"""Choosing the number of topics."""
+"""Choosing the number of topics.
+
+`trials` fits each number and scores it on held-out subjects. `rules` turns those scores into a
+recommendation, and `alignment` follows the topics from one number to the next.
+"""

@@ -14,18 +14,22 @@ from scipy.optimize import linprog
 
 from q2_lgtm.validation.metrics import js_distances
 
-_NO_MASS = 1e-9
+_NO_MASS = 1e-9  # less is the solver's rounding error
 
 
 def align(topics: pd.DataFrame, loadings: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`topics` (`n_topics` rising, `topic`, `share`) with their scores, and the flows."""
+    """The `topics` with their `path`, `coherence` and `refinement`, and the flows between
+    consecutive models.
+
+    `topics` has `n_topics` (rising), `topic` and `share`, and `loadings` has a row for each.
+    """
     counts, shares = topics["n_topics"].to_numpy(), topics["share"].to_numpy()
     costs = js_distances(loadings, loadings) ** 2
     mass = np.zeros_like(costs)  # from coarser models in rows to finer ones in columns
     models = [np.flatnonzero(counts == count) for count in np.unique(counts)]
     for coarse, fine in combinations(models, 2):
         pairs = np.ix_(coarse, fine)
-        mass[pairs] = transport(shares[coarse], shares[fine], costs[pairs])
+        mass[pairs] = optimal_transport(shares[coarse], shares[fine], costs[pairs])
     sizes = np.maximum(shares, _NO_MASS)
     leaving, arriving = mass / sizes[:, None], mass / sizes
 
@@ -50,8 +54,8 @@ def align(topics: pd.DataFrame, loadings: np.ndarray) -> tuple[pd.DataFrame, pd.
     return scored, flows
 
 
-def transport(supply: np.ndarray, demand: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """The cheapest (sources, targets) plan with these row and column sums."""
+def optimal_transport(supply: np.ndarray, demand: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The cheapest (sources, targets) plan with these row and column sums: a linear program."""
     sources, targets = np.indices(costs.shape).reshape(2, -1)
     cells = np.tile(np.arange(costs.size), 2)
     sums = sparse.csr_matrix((np.ones(len(cells)), (np.r_[sources, len(supply) + targets], cells)))

@@ -10,11 +10,14 @@ from q2_lgtm.results.topics.selection import SMALL_GAIN, TopicSelection, TopicTr
 from q2_lgtm.topics.selection.alignment import align
 
 # A break is a topic that explains at least this much, and this many times more than any later one.
+# The first keeps a ratio of two negligible gains from counting. With the second, simulated topics
+# are counted exactly and no benchmark cohort has a break (benchmarks/topic_counts.py).
 _LEAST_GAIN_AT_BREAK, _BREAK_RATIO = 0.01, 5
 _COUNTS_PAST_BREAK = 3  # one or two poor fits at the end of the range must not look like a break
 
 
 def select(trials: Sequence[TopicTrials]) -> TopicSelection:
+    """The partitions' trials as one table, with a recommended count and the topics aligned."""
     table = pd.concat([each.counts for each in trials]).drop_duplicates("n_topics")
     table = table.sort_values("n_topics", ignore_index=True)
     topics = pd.concat([each.topics for each in trials], ignore_index=True)
@@ -34,6 +37,7 @@ def select(trials: Sequence[TopicTrials]) -> TopicSelection:
 def recommend(explained: np.ndarray) -> tuple[int, str]:
     """The place of the recommended count among consecutive ones, and the rule that found it.
 
+    `explained` is the held-out variation explained at each count.
     Distinct topics end in a break. Real communities seldom have one: there each further topic
     gains a little less, and the count is where the gain stops being worth another topic to read.
     """
@@ -42,20 +46,25 @@ def recommend(explained: np.ndarray) -> tuple[int, str]:
     # A fit can be caught in a poor optimum, but an added topic can't truly lose, or gain more than
     # the one before it. These are the slopes of the least concave curve above the measured one.
     gains = isotonic_regression(np.diff(explained), increasing=False).x.clip(min=0)
-    worthwhile = int((gains >= SMALL_GAIN).sum())
+    last_worthwhile = int((gains >= SMALL_GAIN).sum())
     is_break = (gains[:-1] >= _LEAST_GAIN_AT_BREAK) & (gains[:-1] >= _BREAK_RATIO * gains[1:])
     places = np.flatnonzero(is_break) + 1
-    places = places[(places == worthwhile) | (places < len(explained) - _COUNTS_PAST_BREAK)]
-    if len(places) and places[-1] >= worthwhile:
+    # A break near the end of the range counts only where the other rule agrees.
+    places = places[(places == last_worthwhile) | (places < len(explained) - _COUNTS_PAST_BREAK)]
+    if len(places) and places[-1] >= last_worthwhile:
         return int(places[-1]), "break"
-    return worthwhile, "upper limit" if worthwhile == len(gains) else "small gains"
+    return last_worthwhile, "upper limit" if last_worthwhile == len(gains) else "small gains"
 
 
 def profile_likelihood(losses: np.ndarray) -> np.ndarray:
-    """Appendix C.1: losses before a count, and from it on, are normal with one variance."""
+    """The log-likelihood of each count as the elbow of `losses`, and NaN where it can't be one.
+
+    Losses before the count, and from it on, are normal with two means and one variance (Zhu and
+    Ghodsi 2006; appendix C.1).
+    """
     likelihood = np.full(len(losses), np.nan)
     for at in range(1, len(losses) if len(losses) > 2 else 0):
-        scatter = sum(part.var() * len(part) for part in np.split(losses, [at]))
-        variance = max(scatter / len(losses), 1e-24)
+        sum_of_squares = sum(part.var() * len(part) for part in np.split(losses, [at]))
+        variance = max(sum_of_squares / len(losses), 1e-24)
         likelihood[at] = -len(losses) / 2 * (np.log(2 * np.pi * variance) + 1)
     return likelihood

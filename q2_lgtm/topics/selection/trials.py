@@ -25,22 +25,26 @@ from q2_lgtm.validation.metrics import (
 _FEWEST_SUBJECTS_TO_HOLD_OUT = 16
 # Of the study's mean profile, in held-out predictions: a feature may be absent from one half.
 _SMOOTHING = 1e-3
-_ALIGNED_FEATURES = 2000
-_MOST_SAMPLES = 5000
+_ALIGNED_FEATURES = 2000  # bounds what is stored for every topic; the rest are summed into one
+_MOST_SAMPLES = 5000  # more would slow every fit, and hardly sharpen the choice
+_FEWEST_SUBSAMPLED_SUBJECTS = 100  # a few very long series would not stand for the study
 
 
 def run_trials(
     study: Study, settings: TopicSettings, search: SelectionSettings, partition: int = 0
 ) -> TopicTrials:
-    """For each repeat and each count of a partition, a fit to the whole study and to each half."""
-    study = _manageable(study, settings.random_seed)
+    """Two-fold cross-validation of the counts that fall to this `partition`.
+
+    For each count and repeat, there is a fit to the whole study and one to each half.
+    """
+    study = _subsampled(study, settings.random_seed)
     feasible = _feasible_counts(study, search.min_topics, search.max_topics)
     counts = feasible[partition % len(feasible) :: search.n_tasks]
     notes = study.notes
     if feasible[-1] < search.max_topics:
         notes += (f"The study is too small to compare more than {counted(feasible[-1], 'topic')}.",)
     seeds = [(settings.random_seed + repeat) % 2**32 for repeat in range(search.n_repeats)]
-    splits = [_Split(study, seed) for seed in seeds]
+    splits = [_SplitHalves(study, seed) for seed in seeds]
     commonest = np.argsort(-splits[0].mean_profile, kind="stable")[:_ALIGNED_FEATURES]
     rows, topics, loadings = [], [], []
     for count in tqdm(counts, "Topic counts", leave=False, disable=None):
@@ -60,7 +64,7 @@ def run_trials(
             }
         )
         order = np.argsort(-shares.mean(axis=0), kind="stable")
-        topics.append(_described(study, fits[0][order], shares.mean(axis=0)[order]))
+        topics.append(_topic_table(study, fits[0][order], shares.mean(axis=0)[order]))
         loadings.append(fits[0][np.ix_(order, commonest)])
     kept = np.vstack(loadings)
     return TopicTrials(
@@ -72,12 +76,13 @@ def run_trials(
     )
 
 
-class _Split:
+class _SplitHalves:
     """Two halves of a study. Each is reconstructed from the topics of the other (appendix F.3)."""
 
     def __init__(self, study: Study, seed: int) -> None:
         subjects = study.visits.subjects
         sizes = np.bincount(subjects)
+        # One subject with most of the samples would make up a half alone.
         if len(sizes) >= _FEWEST_SUBJECTS_TO_HOLD_OUT and sizes.max() <= len(subjects) / 2:
             self.held_out, half = "subjects", subject_folds(subjects, 2, seed, sizes[subjects])
         else:
@@ -105,15 +110,15 @@ class _Split:
         return float(np.concatenate(losses).mean())
 
 
-def _manageable(study: Study, seed: int) -> Study:
-    """More samples would slow every fit, and hardly sharpen the choice."""
+def _subsampled(study: Study, seed: int) -> Study:
+    """The study, or a random part of a large one."""
     subjects, rng = study.visits.subjects, np.random.default_rng(seed)
     if len(subjects) <= _MOST_SAMPLES:
         return study
     sizes = np.bincount(subjects)
     order = rng.permutation(len(sizes))
     # Whole subjects, or where their series are very long, a part of each of enough subjects.
-    n_subjects = max((sizes[order].cumsum() <= _MOST_SAMPLES).sum(), 100)
+    n_subjects = max((sizes[order].cumsum() <= _MOST_SAMPLES).sum(), _FEWEST_SUBSAMPLED_SUBJECTS)
     rows = np.flatnonzero(np.isin(subjects, order[:n_subjects]))
     part = study.subset(np.sort(rng.permutation(rows)[:_MOST_SAMPLES]))
     note = (
@@ -140,7 +145,7 @@ def _mean_profile(study: Study) -> np.ndarray:
     return np.asarray(study.profiles.mean(axis=0)).ravel()
 
 
-def _described(study: Study, loadings: np.ndarray, shares: np.ndarray) -> pd.DataFrame:
+def _topic_table(study: Study, loadings: np.ndarray, shares: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "n_topics": len(loadings),
