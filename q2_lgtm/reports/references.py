@@ -10,6 +10,7 @@ from bibtexparser.latexenc import latex_to_unicode
 from q2_lgtm.reports.page import Quotation, Section
 
 _MARK = "\0"  # can't be in a metadata file, so no user's name is taken for a citation
+_SOURCE_FIELDS = ("journal", "howpublished", "volume", "pages", "year")
 
 
 def cite(key: str) -> str:
@@ -40,9 +41,7 @@ def _reference(entry: dict[str, str]) -> str:
     parts = [
         ", ".join(surnames) if len(surnames) <= 3 else f"{surnames[0]} et al",
         fields["title"],
-        ", ".join(
-            fields[name] for name in ("journal", "volume", "pages", "year") if name in fields
-        ),
+        ", ".join(fields[name] for name in _SOURCE_FIELDS if name in fields),
         f"doi:{entry['doi']}" if "doi" in entry else entry.get("url"),
     ]
     return ". ".join(filter(None, parts))

@@ -1,3 +1,6 @@
+import re
+from importlib.resources import files
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -5,7 +8,7 @@ import pytest
 
 from q2_lgtm.reports.charts import ChartData, colour_scale, palette
 from q2_lgtm.reports.page import Choice, Figure, Findings, Section, Table, rich, write_page
-from q2_lgtm.reports.taxa import feature_names
+from q2_lgtm.reports.references import cite, methods_section
 from q2_lgtm.reports.wording import aligned, listed, number, percent
 from tests.browser import HOSTILE, svg_texts
 
@@ -79,26 +82,13 @@ def test_every_level_has_its_own_colour(n_levels):
     assert len(set(palette(n_levels))) == n_levels
 
 
-def test_features_take_their_lowest_named_rank():
-    taxonomy = pd.Series(
-        {
-            "greengenes": "k__Bacteria; g__Bacteroides; s__fragilis",
-            "silva": "d__Bacteria; g__Blautia; s__uncultured_bacterium",
-            "0123456789": "k__Bacteria; f__Lachnospiraceae; g__; s__",
-            "abcdefghij": "k__Bacteria; f__Lachnospiraceae",
-            "unknown": "Unassigned",
-        }
-    )
-    ids = [*taxonomy.index, "k__Bacteria|s__Prevotella_copri", "PWY_1: a; b"]
-    assert feature_names(ids, taxonomy).tolist() == [
-        "Bacteroides fragilis",
-        "Blautia",
-        "Lachnospiraceae (01234567)",
-        "Lachnospiraceae (abcdefgh)",
-        "unknown",
-        "Prevotella copri",
-        "PWY_1: a; b",
-    ]
+def test_every_reference_has_an_author_and_a_year():
+    bibliography = (files("q2_lgtm") / "citations.bib").read_text("utf-8")
+    keys = re.findall(r"^@\w+{(\w+),", bibliography, re.M)
+    _, *references = methods_section(list(map(cite, keys))).blocks[1].paragraphs
+    assert len(references) == len(keys) > 0
+    for reference in references:
+        assert re.match(r"\[\d+] \w.*\. \w.*\. .*, (19|20)\d\d(\. |$)", reference)
 
 
 def test_numbers_read_plainly():
