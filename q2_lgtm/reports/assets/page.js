@@ -20,11 +20,28 @@ function enqueue(job) {
   return queue;
 }
 
-function saveSvg(name, text) {
+function save(filename, blob) {
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([text], { type: "image/svg+xml" }));
-  link.download = `${name}.svg`;
+  link.href = URL.createObjectURL(blob);
+  link.download = filename;
   link.click();
+}
+
+const saveSvg = (name, text) => save(`${name}.svg`, new Blob([text], { type: "image/svg+xml" }));
+
+// At view.qiime2.org only a service worker has the files, and Chromium bypasses it for a download link.
+async function fetchAndSave(event) {
+  event.preventDefault();
+  const link = event.currentTarget;
+  const response = await fetch(link.href);
+  if (response.ok) save(link.download, await response.blob());
+  else alert(`${link.download} could not be downloaded. Open the report again.`);
+}
+
+// From a folder nothing can be fetched, and Chromium shows a linked text file in place of the page.
+function saveText(event) {
+  event.preventDefault();
+  save(event.currentTarget.download, new Blob([event.currentTarget.dataset.text]));
 }
 
 function columnValues(place) {
@@ -83,6 +100,10 @@ for (const figure of document.querySelectorAll("figure.vega")) {
   figure.querySelector(".controls")?.addEventListener("change", () => redraw(figure));
   figure.querySelector(".download").onclick = async () =>
     saveSvg(figure.dataset.name, await (await drawn.get(figure)).toSVG());
+}
+for (const link of document.querySelectorAll("a[download]")) {
+  if (location.protocol !== "file:") link.onclick = fetchAndSave;
+  else if (link.dataset.text) link.onclick = saveText;
 }
 for (const choice of document.querySelectorAll(".choice")) {
   const menu = choice.querySelector("select");
