@@ -5,11 +5,19 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-_RANK_PREFIX = re.compile(r"^(?:[a-z]|D_\d+)__")
+_LINEAGE = re.compile(r"(?:[a-z]|D_\d+)__")  # how a feature ID starts that is one
+_RANK = re.compile(r"(?:([a-z]{1,3}\d*|D_\d+)__)?(.*)", re.S)
+_RANK_SEPARATOR = re.compile(r";|[|.](?=[a-z]\d*__)")
 _UNNAMED = re.compile(
-    r"(__|unassigned|unclassified|uncultured.*|unidentified|metagenome|NA)?", re.I
+    r"""
+    | NA | unassigned | unspecified | ambiguous\ taxa
+    | (unclassified | uncultured | unidentified | unknown)\b.*
+    | .*incertae\ sedis.*
+    | .*metagenome | \w+\ gut  # SILVA gives a sample's origin as its species
+    | containing\ \w+\ \ .*  # q2-annotate fills a missing rank from the one below
+    """,
+    re.I | re.X,
 )
-_RANK_SEPARATOR = re.compile(r";|\|(?=[a-z]__)")
 
 
 def taxon_names(feature_ids: Iterable[str], taxonomy: pd.Series | None) -> pd.Series:
@@ -18,7 +26,7 @@ def taxon_names(feature_ids: Iterable[str], taxonomy: pd.Series | None) -> pd.Se
     names = pd.Series(ids, index=ids)
     lineages = names if taxonomy is None else taxonomy.reindex(ids)
     for feature, lineage in lineages.fillna(names).items():
-        is_lineage = lineage != feature or _RANK_PREFIX.match(feature)
+        is_lineage = lineage != feature or _LINEAGE.match(feature)
         names[feature] = (is_lineage and _lowest_rank(lineage)) or feature
     return names
 
@@ -34,13 +42,31 @@ def feature_names(feature_ids: Iterable[str], taxonomy: pd.Series | None) -> pd.
     return ids
 
 
+def taxonomy_notes(feature_ids: Iterable[str], taxonomy: pd.Series | None) -> list[str]:
+    """A caution if a taxonomy was given, and has none of a report's features."""
+    ids = list(feature_ids)
+    if taxonomy is None or taxonomy.index.isin(ids).any():
+        return []
+    note = "The taxonomy was not used: it matches no feature of this report."
+    if ids and len(taxonomy):
+        note += (
+            f" Its IDs are like “{taxonomy.index[0]}”, and the features' like “{ids[0]}”. Give the "
+            "taxonomy that belongs to this table, or none if the IDs are names already."
+        )
+    return [note]
+
+
 def _lowest_rank(lineage: str) -> str:
     name = ""
-    for rank in map(str.strip, _RANK_SEPARATOR.split(lineage)):
-        label = _RANK_PREFIX.sub("", rank)
-        if _UNNAMED.fullmatch(label):
+    for part in _RANK_SEPARATOR.split(lineage):
+        rank, label = _RANK.findall(part.strip())[0]
+        label = label.replace("_", " ").strip()
+        if rank == "sh" or _UNNAMED.fullmatch(label):  # UNITE's species hypothesis is a code
             continue
-        label = label.replace("_", " ")
-        # Greengenes gives a species without its genus.
-        name = f"{name} {label}".strip() if rank.startswith("s__") and label[0].islower() else label
-    return name
+        # Greengenes gives a species without its genus, and MetaPhlAn an SGB without its species.
+        if rank == "t" or (rank == "s" and label[0].islower()):
+            label = " ".join(dict.fromkeys([*name.split(), *label.split()]))
+        name = label
+    # Kraken, Bracken and Kaiju keep the reads that they could not classify as a feature.
+    is_leftover = re.match(r"(\w__)?unclassified\b", lineage, re.I)
+    return name or ("Unclassified reads" if is_leftover else "")

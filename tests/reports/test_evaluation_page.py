@@ -33,6 +33,7 @@ def test_the_page_plots_a_chosen_subject_and_feature(scores, open_report, tmp_pa
     write_evaluation(tmp_path, replace(scores, series=series, notes=(HOSTILE,)), taxonomy)
     report = open_report(tmp_path)
     assert HOSTILE in report.text()
+    assert "taxonomy" not in report.text()
     assert "Linear interpolation" in svg_texts(report.download("#figure-folds-nll"))
     assert len(report.download("#table-scores").splitlines()) == len(scores.table) + 1
 
@@ -68,3 +69,9 @@ def test_topic_measures_alone_make_a_page(study, open_report, tmp_path):
     text = open_report(tmp_path).text()
     assert "Topics from different seeds lie" in text
     assert "Prediction error" not in text
+
+
+def test_the_findings_say_when_the_taxonomy_matches_no_feature(scores, open_report, tmp_path):
+    write_evaluation(tmp_path, scores, pd.Series({"ASV1": "g__Blautia"}))
+    text = open_report(tmp_path).text("#section-1")
+    assert "matches no feature of this report. Its IDs are like “ASV1”" in text

@@ -9,7 +9,7 @@ import pandas as pd
 from q2_lgtm.reports.charts import FAINT, GREY, colour_scale
 from q2_lgtm.reports.network.findings import ASSOCIATIONS
 from q2_lgtm.reports.page import Choice, Figure, Findings, Notes, Section, Table, rich, write_page
-from q2_lgtm.reports.taxa import feature_names
+from q2_lgtm.reports.taxa import feature_names, taxonomy_notes
 from q2_lgtm.reports.wording import chance, listed, percent
 from q2_lgtm.results.network.findings import NetworkComparison
 from q2_lgtm.results.network.model import LAGGED, SAME_SLICE, SELF, YES
@@ -46,8 +46,10 @@ def write_comparison(
         "The usable transitions of each group. A small group shows only large differences.",
     )
     networks = {group: [_network(table, group, at)] for at, group in enumerate(groups, 1)}
+    features = [*table["target"], *table["source"]]
+    cautions = [_NO_DIFFERENCE, ASSOCIATIONS, *taxonomy_notes(features, taxonomy)]
     sections = [
-        Section("Findings", [_findings(comparison, table), Notes([_NO_DIFFERENCE, ASSOCIATIONS])]),
+        Section("Findings", [_findings(comparison, table), Notes(cautions)]),
         Section("Differences", [_coefficients(table, groups), differences]),
         Section("Each group's network", [Choice("Group", networks)]),
         Section("Data", [Notes(comparison.notes), sizes]),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from q2_lgtm.reports.network.scores import all_scores, phenotype_blocks
 from q2_lgtm.reports.page import Figure, Findings, Notes, Section, Table, rich, write_page
-from q2_lgtm.reports.taxa import feature_names
+from q2_lgtm.reports.taxa import feature_names, taxonomy_notes
 from q2_lgtm.reports.wording import listed, percent
 from q2_lgtm.results.network.findings import BAYES_FACTOR_CUTS, RANKING_METHODS, FeatureRankings
 from q2_lgtm.results.scores import ModelScores
@@ -44,6 +44,7 @@ def write_rankings(
             "Features",
             [
                 Findings([rich("By mean rank, the best are {}.", listed(table["name"].head(5)))]),
+                Notes(taxonomy_notes(table.index, taxonomy)),
                 _best_features(table, stems),
                 Table(
                     "rankings",

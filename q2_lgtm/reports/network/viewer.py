@@ -13,6 +13,7 @@ from q2_lgtm.reports.network.exports import downloads
 from q2_lgtm.reports.network.findings import ASSOCIATIONS, POOLED, findings, methods, source_name
 from q2_lgtm.reports.page import Block, Figure, Findings, Notes, Section, Table, Widget, write_page
 from q2_lgtm.reports.references import methods_section
+from q2_lgtm.reports.taxa import taxonomy_notes
 from q2_lgtm.reports.wording import chance, percent
 from q2_lgtm.results.network.findings import BAYES_FACTOR_CUTS
 from q2_lgtm.results.network.model import SELF, YES, DynamicBayesianNetwork
@@ -77,6 +78,7 @@ def write_network(
     )
     edges = edges.iloc[order]
     cautions = [POOLED] * (network.settings.dynamics == "pooled") + [ASSOCIATIONS]
+    cautions += taxonomy_notes(network.nodes.query("layer == 'taxa'")["name"], taxonomy)
     sections = [
         Section("Findings", [Findings(findings(network, edges)), Notes(cautions)]),
         Section("Network", [Widget("network", graph_data(network, labels))]),

@@ -51,7 +51,8 @@ def write_contrasts(
         "covariates on this page: a few bands may leave zero by chance. score-covariates tests "
         "each covariate with that allowed for."
     )
-    opening = Section("Findings", [Findings(items), Notes([caution, *contrasts.notes])])
+    notes = Notes([*names.notes, caution, *contrasts.notes])
+    opening = Section("Findings", [Findings(items), notes])
     first = [name for name, text in found.items() if text]
     methods = methods_section(model_methods(model) + band_methods(model, has_contrasts=True))
     sections = [opening, contrasts_section(contrasts, first, names), methods]

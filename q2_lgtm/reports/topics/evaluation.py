@@ -18,7 +18,7 @@ from q2_lgtm.reports.page import (
     rich,
     write_page,
 )
-from q2_lgtm.reports.taxa import feature_names
+from q2_lgtm.reports.taxa import feature_names, taxonomy_notes
 from q2_lgtm.reports.topics.evaluation_findings import METHODS, TASKS, evaluation_findings, pooled
 from q2_lgtm.reports.wording import percent
 from q2_lgtm.results.scores import CHECKED_LEVEL, MODELS, ModelScores
@@ -39,7 +39,8 @@ TOPIC_MEASURES = {
 def write_evaluation(folder: Path, scores: ModelScores, taxonomy: pd.Series | None = None) -> None:
     is_prediction = scores.table["task"].isin(list(TASKS))
     predictions, topics = scores.table[is_prediction], scores.table[~is_prediction]
-    sections = [Section("Findings", [Findings(evaluation_findings(scores)), Notes(scores.notes)])]
+    notes = [*taxonomy_notes(scores.series.get("feature", ()), taxonomy), *scores.notes]
+    sections = [Section("Findings", [Findings(evaluation_findings(scores)), Notes(notes)])]
     if len(predictions):
         sections += [
             Section("Prediction error", _errors(predictions, scores.comparisons)),

@@ -7,7 +7,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from q2_lgtm.reports.page import rich
-from q2_lgtm.reports.taxa import feature_names, taxon_names
+from q2_lgtm.reports.taxa import feature_names, taxon_names, taxonomy_notes
 from q2_lgtm.reports.wording import listed
 from q2_lgtm.results.topic_model import TopicModel
 
@@ -18,6 +18,7 @@ class Names:
     def __init__(self, model: TopicModel, taxonomy: pd.Series | None) -> None:
         visits = model.study.visits
         self.taxonomy = taxonomy
+        self.notes = taxonomy_notes(model.study.feature_ids, taxonomy)
         self.noun = "features" if taxonomy is None else "taxa"
         groups = visits.frame.select_dtypes("category")
         self.levels = {name: values.cat.categories.tolist() for name, values in groups.items()}

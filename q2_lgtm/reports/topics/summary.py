@@ -34,7 +34,7 @@ def write_summary(
     opening: list[Block] = [
         Notes([] if model.training.converged else [NOT_CONVERGED]),
         Findings(findings(model, curves, effects, contrasts, names)),
-        Notes([note for note in notes if note not in left_out(model)]),
+        Notes(names.notes + [note for note in notes if note not in left_out(model)]),
     ]
     sections = [
         Section("Findings", opening),
