@@ -14,7 +14,7 @@ from benchmarks.prediction import TASKS, mean_nll, split_study
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
 from q2_lgtm.topics.fitting import fit_topics
 from q2_lgtm.topics.prediction.predictions import predict
-from q2_lgtm.validation.metrics import js_distances
+from q2_lgtm.validation.metrics import js_distances, least_js_divergence, topic_distance
 
 # Changes to the default settings.
 ABLATIONS = {
@@ -55,6 +55,18 @@ def share_changes(cohort: Cohort, mixing: str) -> dict[str, float]:
     }
 
 
+def training_changes(cohort: Cohort) -> dict[str, float]:
+    """How far joint training takes the topics from NMF's."""
+    study, settings = cohort.study(), TopicSettings(cohort.n_topics)
+    before = fit_topics(study, replace(settings, **ABLATIONS["no joint training"])).loadings
+    after = fit_topics(study, settings).loadings
+    return {
+        "topic distance": topic_distance(before, after),
+        "least JSD before": least_js_divergence(before),
+        "least JSD after": least_js_divergence(after),
+    }
+
+
 def _without_covariates(cohort: Cohort) -> Cohort:
     return replace(cohort, columns=replace(cohort.columns, covariates=()))
 
@@ -70,6 +82,8 @@ def main() -> None:
     default = nll.loc["with the personal layer", "default"]
     print("The default's held-out NLL", default.round(3).to_string(), sep="\n")
     print("NLL above the default's", (nll - default).sort_index().round(3).to_string(), sep="\n")
+    training = pd.DataFrame({x.name: training_changes(x) for x in cohorts})
+    print("Joint training", training.round(2).to_string(), sep="\n")
     mixings = ("additive", "average")
     changes = {(mixing, x.name): share_changes(x, mixing) for mixing in mixings for x in cohorts}
     print("Absolute change in a share", pd.DataFrame(changes).T.round(3).to_string(), sep="\n")
