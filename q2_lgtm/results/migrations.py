@@ -57,3 +57,16 @@ def _profiles_become_a_layer(model: StoredContent) -> None:
     study = model.part("study").fields
     layer = {"values": study.pop("profiles"), "feature_ids": study.pop("feature_ids")}
     study["layers"] = [{"name": "features", **layer, "compositional": True, "depths": None}]
+
+
+@step("TopicModel", to=2)
+def _the_personal_layer_takes_the_words_of_stacking(model: StoredContent) -> None:
+    layer = model.part("personal")
+    layer.rename(
+        peers="reference_samples",
+        difficulty="difficulty_coefficients",
+        classes="difficulty_classes",
+    )
+    for target in ("topics", "features"):
+        layer.part(target).rename(blend="stacking")
+        layer.part(target, "stacking").rename(cue_range="predictor_range")

@@ -39,7 +39,7 @@ class TopicModel(Result):
     study: Study
     settings: TopicSettings
     loadings: np.ndarray  # (topics, features); rows sum to 1
-    shares: np.ndarray  # (samples, topics), each inferred from that sample's profile alone
+    shares: np.ndarray  # (samples, topics), each from that sample's profile and the loadings
     gp: AdditiveGP
     training: Training
     personal: PersonalLayer

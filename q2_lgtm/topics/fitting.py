@@ -10,13 +10,18 @@ from q2_lgtm.study.errors import examples
 from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.factorisation.training import train_topics
 from q2_lgtm.topics.gp.fitting import fit_additive_gp
-from q2_lgtm.topics.prediction.cross_fitting import rehearsal_shares
-from q2_lgtm.topics.prediction.learning import learn_personal_layer
+from q2_lgtm.topics.prediction.cross_fitting import cross_fitted_shares
+from q2_lgtm.topics.prediction.personal_layer import fit_personal_layer
 
+# A topic below both is neither a part of most samples nor a large part of any. It gets a note.
 _IDLE_MEAN, _IDLE_MOST = 0.005, 0.1
 
 
 def fit_topics(study: Study, settings: TopicSettings) -> TopicModel:
+    """Topics, then shares, the GP and the personal layer: the steps of docs/topic-model.md.
+
+    Topics are in falling order of their mean share.
+    """
     trained = train_topics(study, settings)
     shares = infer_shares(study.profiles, trained.loadings, settings.device)
     order = np.argsort(-shares.mean(axis=0), kind="stable")
@@ -26,8 +31,8 @@ def fit_topics(study: Study, settings: TopicSettings) -> TopicModel:
         gp = replace(gp, weight_sd=gp.weight_sd[order])
     else:
         gp = fit_additive_gp(gp, trained.design, shares)
-    expected = rehearsal_shares(gp, trained.design, study.visits, shares, settings.random_seed)
-    personal = learn_personal_layer(study, loadings, shares, expected, settings.random_seed)
+    expected = cross_fitted_shares(gp, trained.design, study.visits, shares, settings.random_seed)
+    personal = fit_personal_layer(study, loadings, shares, expected, settings.random_seed)
     study = replace(study, notes=study.notes + _idle_topics(shares))
     return TopicModel(study, settings, loadings, shares, gp, trained.training, personal)
 

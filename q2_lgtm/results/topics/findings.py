@@ -9,7 +9,7 @@ import pandas as pd
 from q2_lgtm.results.conventions import ALL, FALSE_DISCOVERY_RATE
 from q2_lgtm.results.result import TableResult, require, require_columns
 
-N_DRAWS = 100  # refits behind each band and interval
+N_DRAWS = 100  # refits behind each band and interval, which fix a standard error to 7%
 # With fewer subjects, noise is drawn for each sample, and findings hold for these subjects only.
 MIN_RESAMPLED_SUBJECTS = 8
 
@@ -55,8 +55,11 @@ class CovariateEffects(TableResult):
         require(not table.duplicated(["covariate", "topic"]).any(), "A row is repeated.")
         indices = table[["sobol", "weighted_sobol"]]
         require((indices >= 0).all(axis=None), "A Sobol' index is negative or missing.")
-        chances = table[["p_value", "q_value"]]
-        require(not ((chances < 0) | (chances > 1)).any(axis=None), "A p-value is outside 0 to 1.")
+        probabilities = table[["p_value", "q_value"]]
+        require(
+            not ((probabilities < 0) | (probabilities > 1)).any(axis=None),
+            "A p-value is outside 0 to 1.",
+        )
 
     @property
     def significant(self) -> list[str]:

@@ -6,25 +6,28 @@ import numpy as np
 
 from q2_lgtm.results.result import require
 
-N_SOURCES, N_CUES = 3, 18
-N_DIFFICULTY_CUES = 3
-N_QUANTILES = 101
+N_BASE_FORECASTS, N_PREDICTORS = 3, 18
+N_DIFFICULTY_PREDICTORS = 3
+N_QUANTILES = 101  # every percentile
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
-    """A prediction is the sum over sources of source × exp(coefficients · cues)."""
+class Stacking:
+    """A prediction is the sum of each base forecast × exp(coefficients · predictors)."""
 
-    coefficients: np.ndarray  # (sources, cues)
-    cue_range: np.ndarray  # (2, cues): cues are clipped to the range that was learnt from
+    coefficients: np.ndarray  # (base forecasts, predictors)
+    predictor_range: (
+        np.ndarray
+    )  # (2, predictors): they are clipped to the range that was learnt from
 
     def validate(self) -> None:
         require(
-            self.coefficients.shape == (N_SOURCES, N_CUES) and self.cue_range.shape == (2, N_CUES),
+            self.coefficients.shape == (N_BASE_FORECASTS, N_PREDICTORS)
+            and self.predictor_range.shape == (2, N_PREDICTORS),
             "Its personal layer has the wrong number of coefficients.",
         )
         require(
-            np.isfinite(self.coefficients).all() and np.isfinite(self.cue_range).all(),
+            np.isfinite(self.coefficients).all() and np.isfinite(self.predictor_range).all(),
             "Its personal layer has a missing coefficient.",
         )
 
@@ -51,45 +54,50 @@ class Calibration:
 class Target:
     """The parts learnt for one kind of value: topic shares, or feature abundances."""
 
-    blend: Blend
+    stacking: Stacking
     covariate_weights: np.ndarray  # (classes,) the covariate model's part in a personalised value
     population: Calibration  # for a subject without samples
     covariates: Calibration  # for covariates and the subject's fitted effect
-    personal: tuple[Calibration, ...]  # one for each of PersonalLayer.classes
+    personal: tuple[Calibration, ...]  # one for each of PersonalLayer.difficulty_classes
 
 
 @dataclass(frozen=True, eq=False)
 class PersonalLayer:
     topics: Target
     features: Target
-    peers: np.ndarray  # ascending rows of the study that other subjects are compared with
+    reference_samples: (
+        np.ndarray
+    )  # ascending rows of the study that other subjects are compared with
     shrinkage: float  # of a subject's effect on topics
-    difficulty: np.ndarray  # coefficients that score how far off a prediction is apt to be
-    classes: np.ndarray  # ascending: the mean score of each class of difficulty
+    difficulty_coefficients: np.ndarray  # score how far off a prediction is apt to be
+    difficulty_classes: np.ndarray  # ascending: the mean score of each class of difficulty
 
     def validate(self, n_samples: int) -> None:
-        peers = self.peers
+        rows = self.reference_samples
         require(
-            peers.dtype.kind == "i"
-            and peers.ndim == 1
-            and peers.size
-            and (np.diff(peers, prepend=-1, append=n_samples) > 0).all(),
+            rows.dtype.kind == "i"
+            and rows.ndim == 1
+            and rows.size
+            and (np.diff(rows, prepend=-1, append=n_samples) > 0).all(),
             "Its personal layer refers to samples that it lacks.",
         )
         require(
             self.shrinkage > 0
-            and self.difficulty.shape == (N_DIFFICULTY_CUES,)
-            and np.isfinite(self.difficulty).all()
-            and (np.diff(self.classes) >= 0).all(),
+            and self.difficulty_coefficients.shape == (N_DIFFICULTY_PREDICTORS,)
+            and np.isfinite(self.difficulty_coefficients).all()
+            and (np.diff(self.difficulty_classes) >= 0).all(),
             "Its personal layer is damaged.",
         )
         for target in (self.topics, self.features):
-            require(len(target.personal) == len(self.classes) > 0, "It lacks a calibration.")
+            require(
+                len(target.personal) == len(self.difficulty_classes) > 0, "It lacks a calibration."
+            )
             weights = target.covariate_weights
             require(
-                weights.shape == self.classes.shape and ((weights >= 0) & (weights <= 1)).all(),
+                weights.shape == self.difficulty_classes.shape
+                and ((weights >= 0) & (weights <= 1)).all(),
                 "Its personal layer has a weight outside 0 to 1.",
             )
-            target.blend.validate()
+            target.stacking.validate()
             for part in (target.population, target.covariates, *target.personal):
                 part.validate()

@@ -18,18 +18,21 @@ from q2_lgtm.topics.prediction.tables import most_abundant
 from q2_lgtm.validation.baselines import profile_baselines, with_floor
 from q2_lgtm.validation.tasks import task_folds
 
-N_CHECKED_FEATURES = 50
+N_CHECKED_FEATURES = 50  # those that `predict-intervals` gives by default
 MOST_SCORED_CELLS = 10_000_000  # predictions are dense, so a larger fold is sampled
+_FEWEST_SCORED_SAMPLES = 50  # however wide the table is
 
 
 def score_fold(
     study: Study, settings: TopicSettings, task: str, fold: int, n_folds: int
 ) -> ModelScores:
-    """`fold` counts from 1."""
+    """Refits the model without the task's `fold`, which counts from 1, and scores it there."""
     folds = task_folds(study.visits, task, n_folds, settings.random_seed)
     training, rows = study.subset(folds != fold - 1), np.flatnonzero(folds == fold - 1)
     notes = []
-    if len(rows) > (most := max(MOST_SCORED_CELLS // len(study.feature_ids), 50)):
+    if len(rows) > (
+        most := max(MOST_SCORED_CELLS // len(study.feature_ids), _FEWEST_SCORED_SAMPLES)
+    ):
         rows = np.sort(np.random.default_rng(settings.random_seed).choice(rows, most, False))
         notes.append(f"Each fold was scored on at most {most:,} of its samples, drawn at random.")
     held_out = study.subset(rows)

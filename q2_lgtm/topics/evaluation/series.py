@@ -8,7 +8,7 @@ from q2_lgtm.study import Study, Visits
 from q2_lgtm.topics.prediction.predictions import Predictions
 from q2_lgtm.topics.prediction.tables import most_abundant
 
-N_FEATURES, N_SAMPLES = 12, 1600
+N_FEATURES, N_SAMPLES = 12, 1600  # bound the size of the page
 
 
 def observed_series(study: Study) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from q2_lgtm.validation.baselines import with_floor
 from q2_lgtm.validation.metrics import js_distances, mixture_nll, topic_distance
 from q2_lgtm.validation.tasks import RECONSTRUCTION, STABILITY, task_folds
 
-N_SEEDS = 5
+N_SEEDS = 5  # ten pairs of fits
 LDA_DEPTH, LDA_ITERATIONS = 10_000, 100  # LDA needs counts: each sample gets this many reads
 
 

@@ -1,1 +1,11 @@
-"""Predictions of the topic model: personalised, with intervals, and evaluated."""
+"""Predictions of profiles and shares at any visit, with intervals.
+
+Start at `predictions`. A subject with samples gets the *personal layer*, which is not in the paper:
+`kernel_weights` weighs the known samples, `base_forecasts` makes three forecasts from them, and
+`stacking` combines those. `personal_layer` fits it to out-of-fold predictions, whose errors give
+the intervals in `calibration`.
+
+The layer's fixed numbers were chosen on folds of the benchmark cohorts and on simulations
+(docs/prediction.md). They are empirical, and a stored layer's coefficients depend on those in
+`kernel_weights` and `base_forecasts`: changing one changes what stored models predict.
+"""

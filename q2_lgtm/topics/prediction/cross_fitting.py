@@ -10,6 +10,7 @@ from q2_lgtm.topics.gp.components import Design
 from q2_lgtm.topics.gp.fitting import prior_precision
 from q2_lgtm.topics.gp.mixing import expected_shares, softmax
 from q2_lgtm.topics.gp.posterior_mode import (
+    REFIT_TOLERANCE,
     DesignOperator,
     InverseHessian,
     Objective,
@@ -17,30 +18,36 @@ from q2_lgtm.topics.gp.posterior_mode import (
 )
 from q2_lgtm.validation.folds import subject_folds
 
-N_FOLDS = 5
+_N_FOLDS = 5  # each refit keeps four fifths of the subjects, and so errs much as the whole fit does
+_MAX_REFIT_STEPS = 10  # only bounds the time: refits start near their mode
 # With as many subjects and samples as these, no one subject moves the population's curves enough
 # to matter, and the refits are saved.
-MANY_SUBJECTS, MANY_SAMPLES = 40, 500
+_MANY_SUBJECTS, _MANY_SAMPLES = 40, 500
 
 
-def rehearsal_shares(
+def cross_fitted_shares(
     gp: AdditiveGP, design: Design, visits: Visits, shares: np.ndarray, seed: int
 ) -> np.ndarray:
-    """(samples, topics) for the population. A small study's fit has partly memorised each sample,
-    and intervals calibrated on that would be too narrow."""
+    """(samples, topics) for the population, cross-fitted over folds of subjects.
+
+    A small study's fit has partly memorised its `shares`, and intervals calibrated on that would be
+    too narrow. Only `additive` weights can be refitted without training the topics again.
+    """
     expected = expected_shares(gp, visits, visits, subject_effects=False)
     n_subjects = len(visits.subject_ids)
-    is_large = n_subjects >= MANY_SUBJECTS and len(visits) >= MANY_SAMPLES
+    is_large = n_subjects >= _MANY_SUBJECTS and len(visits) >= _MANY_SAMPLES
     if is_large or min(n_subjects, shares.shape[1]) == 1 or gp.mixing == "average":
         return expected
-    folds = subject_folds(visits.subjects, min(N_FOLDS, n_subjects), seed)
+    folds = subject_folds(visits.subjects, min(_N_FOLDS, n_subjects), seed)
     operator, precision = DesignOperator(design), prior_precision(gp)
     fitted = softmax(operator.logits(gp.weights))
     for fold in range(folds.max() + 1):
         is_left_out = folds == fold
         objective = Objective(shares.T, ~is_left_out / gp.dispersion, precision)
         preconditioner = InverseHessian(operator, objective, fitted)
-        weights = posterior_mode(operator, objective, preconditioner, gp.weights, 10, tolerance=0.1)
+        weights = posterior_mode(
+            operator, objective, preconditioner, gp.weights, _MAX_REFIT_STEPS, REFIT_TOLERANCE
+        )
         refitted = expected_shares(
             replace(gp, weights=weights), visits, visits, subject_effects=False
         )

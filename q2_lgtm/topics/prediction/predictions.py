@@ -11,15 +11,17 @@ from q2_lgtm.results.topics.personal import Target
 from q2_lgtm.study import InputError, Table, Visits
 from q2_lgtm.study.errors import counted, examples
 from q2_lgtm.topics.gp.mixing import expected_shares
-from q2_lgtm.topics.prediction.blend import blended
-from q2_lgtm.topics.prediction.calibration import bounds
-from q2_lgtm.topics.prediction.neighbours import Clock, OwnWeights, Points, own_weights
-from q2_lgtm.topics.prediction.sources import Known, Neighbourhood
+from q2_lgtm.topics.prediction.base_forecasts import BaseForecaster, KnownSamples
+from q2_lgtm.topics.prediction.calibration import interval_bounds
+from q2_lgtm.topics.prediction.kernel_weights import OwnWeights, TimeWarp, VisitPoints, own_weights
+from q2_lgtm.topics.prediction.stacking import stacked_forecast
 from q2_lgtm.topics.prediction.subject_effects import with_subject_effect
 
 POPULATION, COVARIATES, PERSONAL = "population", "covariates", "personalised"
-VISITS_AT_ONCE, FEATURES_AT_ONCE = 1024, 128
-WIDENING = 4  # a study's length beyond its ends, an interval's tails are this much + 1 thinner
+VISITS_AT_ONCE, FEATURES_AT_ONCE = 1024, 128  # bound memory
+# One study's length past its ends, an interval's tails are five times thinner: 90% becomes 98%.
+# No data can check this. It is there so that far forecasts don't look as sure as near ones.
+_WIDENING = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,9 @@ class Predictions:
     abundances: np.ndarray  # (visits, columns); all features together would sum to 1
     basis: np.ndarray  # (visits,) POPULATION, COVARIATES or PERSONAL
     difficulty: np.ndarray  # (visits,) of a personalised prediction
-    beyond: np.ndarray  # (visits,) the distance from the fitted times, in lengths of the study
+    extrapolation: (
+        np.ndarray
+    )  # (visits,) the distance from the fitted times, in lengths of the study
     input_notes: tuple[str, ...]
 
     def of_features(self, places: np.ndarray) -> "Predictions":
@@ -47,12 +51,14 @@ class Predictions:
         return replace(self, columns=self.columns[places], abundances=self.abundances[:, places])
 
     def share_bounds(self, level: float) -> np.ndarray:
-        """(2, visits, topics)"""
-        return self._bounds(self.model.personal.topics, self.shares, level, exact=True)
+        """(2, visits, topics): the lower and upper ends of prediction intervals."""
+        return self._bounds(self.model.personal.topics, self.shares, level, one_sided_at_zero=True)
 
     def abundance_bounds(self, level: float) -> np.ndarray:
-        """(2, visits, columns)"""
-        return self._bounds(self.model.personal.features, self.abundances, level, exact=False)
+        """(2, visits, columns): the same for features. Those often absent cover over `level`."""
+        return self._bounds(
+            self.model.personal.features, self.abundances, level, one_sided_at_zero=False
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -65,7 +71,7 @@ class Predictions:
                 "population's prediction for their covariates. To personalise it, pass samples "
                 "from their other visits as `history`, with `personalize` on."
             )
-        if n_far := int((self.beyond > 0).sum()):
+        if n_far := int((self.extrapolation > 0).sum()):
             first, last = fitted.times.min(), fitted.times.max()
             notes.append(
                 f"Found {counted(n_far, 'visit')} outside the fitted times ({first:g} to "
@@ -74,9 +80,10 @@ class Predictions:
         return tuple(notes)
 
     def _bounds(
-        self, target: Target, predicted: np.ndarray, level: float, exact: bool
+        self, target: Target, predicted: np.ndarray, level: float, one_sided_at_zero: bool
     ) -> np.ndarray:
-        classes = self.model.personal.classes
+        """A visit between two classes of difficulty gets bounds interpolated between theirs."""
+        classes = self.model.personal.difficulty_classes
         place = np.interp(self.difficulty, classes, np.arange(len(classes)))
         is_personal = self.basis == PERSONAL
         weighted = [
@@ -87,11 +94,13 @@ class Predictions:
                 for number, calibration in enumerate(target.personal)
             ),
         ]
-        miss = (1 - level) / (1 + WIDENING * self.beyond)
+        alpha = (1 - level) / (1 + _WIDENING * self.extrapolation)
         result = np.zeros((2, *predicted.shape))
         for calibration, weights in weighted:
             rows = np.flatnonzero(weights)
-            part = bounds(calibration, predicted[rows], miss[rows], exact=exact)
+            part = interval_bounds(
+                calibration, predicted[rows], alpha[rows], one_sided_at_zero=one_sided_at_zero
+            )
             result[:, rows] += weights[rows, None] * part
         lower, upper = result.clip(0, 1)
         return np.array([np.minimum(lower, predicted), np.maximum(upper, predicted)])
@@ -105,7 +114,11 @@ def predict(
     history: History | None = None,
     columns: np.ndarray | None = None,
 ) -> Predictions:
-    """The samples of `history` are among the `visits`. `columns` are the features to return."""
+    """Topic shares, and the abundances of the features in `columns` (by default, all), at `visits`.
+
+    With `personalize`, a subject that has samples, fitted or in `history`, gets the personal layer.
+    Other predictions are the GP's. The samples of `history` must be among the `visits`.
+    """
     fitted = model.study.visits
     columns = np.arange(len(model.study.feature_ids)) if columns is None else columns
     subjects = fitted.subject_ids.append(visits.subject_ids).unique()
@@ -113,11 +126,10 @@ def predict(
     if history is not None and not personalize:
         raise InputError("A history only personalises. Leave it out, or turn `personalize` on.")
     # The personal layer replaces the fitted subject effects, which have seen the fitted samples.
-    expected = expected_shares(model.gp, fitted, visits, subject_effects=not personalize).astype(
-        float
-    )
+    expected = expected_shares(model.gp, fitted, visits, subject_effects=not personalize)
+    expected = expected.astype(float)
     has_effect = (codes < len(fitted.subject_ids)) & (not personalize)
-    clock = Clock(fitted.subjects, fitted.times)
+    warp = TimeWarp(fitted.subjects, fitted.times)
     result = Predictions(
         model,
         visits,
@@ -126,34 +138,44 @@ def predict(
         expected @ model.loadings[:, columns],
         np.where(has_effect, COVARIATES, POPULATION).astype(object),
         np.zeros(len(visits)),
-        clock.beyond(visits.times),
+        warp.extrapolation(visits.times),
         visits.notes + (history.profiles.notes if history else ()),
     )
     if not personalize:
         return result
 
-    points = Points(codes, visits.times, expected)
-    known, sample_ids = _known(model, clock, visits.sample_ids, points, history)
+    points = VisitPoints(codes, visits.times, expected)
+    known, sample_ids = _known_samples(model, warp, visits.sample_ids, points, history)
     # A known sample is predicted without its own visit.
-    before = known.points.position(points, "left")
+    before = known.points.searchsorted(points, "left")
     is_known = visits.sample_ids.isin(sample_ids)
-    after = np.where(is_known, known.points.position(points, "right"), before)
+    after = np.where(is_known, known.points.searchsorted(points, "right"), before)
     for start in range(0, len(visits), VISITS_AT_ONCE):
         rows = np.arange(start, min(start + VISITS_AT_ONCE, len(visits)))
-        own = own_weights(points[rows], known.points, clock, before[rows], after[rows])
-        if own.counts.any():
-            _personalise(result, rows, points[rows], own, known)
+        own = own_weights(points[rows], known.points, warp, before[rows], after[rows])
+        has_own = own.counts > 0
+        if has_own.any():
+            shares, abundances, difficulty = _personalised(model, columns, points[rows], own, known)
+            rows = rows[has_own]
+            result.shares[rows], result.abundances[rows] = shares[has_own], abundances[has_own]
+            result.difficulty[rows], result.basis[rows] = difficulty[has_own], PERSONAL
     return result
 
 
-def _known(
-    model: TopicModel, clock: Clock, visit_ids: pd.Index, visits: Points, history: History | None
-) -> tuple[Known, pd.Index]:
+def _known_samples(
+    model: TopicModel,
+    warp: TimeWarp,
+    visit_ids: pd.Index,
+    visits: VisitPoints,
+    history: History | None,
+) -> tuple[KnownSamples, pd.Index]:
     """The fitted samples and the history's, and their IDs."""
     study, fitted = model.study, model.study.visits
     expected = expected_shares(model.gp, fitted, fitted, subject_effects=False)
-    points = Points(fitted.subjects, fitted.times, expected)
-    known = Known(points, study.profiles, model.shares, model.personal.peers, clock)
+    points = VisitPoints(fitted.subjects, fitted.times, expected)
+    known = KnownSamples(
+        points, study.profiles, model.shares, model.personal.reference_samples, warp
+    )
     if history is None:
         return known, fitted.sample_ids
 
@@ -165,7 +187,7 @@ def _known(
         )
     is_added = visit_ids.isin(history_ids) & ~visit_ids.isin(fitted.sample_ids)
     rows, added = history_ids.get_indexer(visit_ids[is_added]), visits[is_added]
-    points = Points(
+    points = VisitPoints(
         np.r_[points.subjects, added.subjects],
         np.r_[points.times, added.times],
         np.r_[points.expected, added.expected],
@@ -176,39 +198,39 @@ def _known(
         points=points[order],
         profiles=vstack([study.profiles, history.profiles.values[rows]], format="csr")[order],
         shares=np.r_[model.shares, history.shares[rows]][order],
-        peers=np.argsort(order)[known.peers],
+        references=np.argsort(order)[known.references],
     )
     return known, fitted.sample_ids.append(history_ids)
 
 
-def _personalise(
-    result: Predictions, rows: np.ndarray, visits: Points, own: OwnWeights, known: Known
-) -> None:
-    """Fills in those of these rows whose subject has a sample to draw on."""
-    model, layer, columns = result.model, result.model.personal, result.columns
-    near = Neighbourhood(visits, own, known)
+def _personalised(
+    model: TopicModel,
+    columns: np.ndarray,
+    visits: VisitPoints,
+    own: OwnWeights,
+    known: KnownSamples,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Shares, abundances and difficulty: the stacked forecast, mixed with the covariate model's."""
+    layer, forecaster = model.personal, BaseForecaster(visits, own, known)
     covariates = with_subject_effect(visits.expected, own, known, layer.shrinkage)
-    difficulty = near.difficulty_cues() @ layer.difficulty
+    difficulty = forecaster.difficulty_predictors() @ layer.difficulty_coefficients
     topic_weight, feature_weight = (
-        np.interp(difficulty, layer.classes, target.covariate_weights)[:, None]
+        np.interp(difficulty, layer.difficulty_classes, target.covariate_weights)[:, None]
         for target in (layer.topics, layer.features)
     )
-    shares = blended(layer.topics.blend, near.of_topics()).astype(float)
+    shares = stacked_forecast(layer.topics.stacking, forecaster.of_topics()).astype(float)
     shares /= shares.sum(axis=1, keepdims=True)
     shares += topic_weight * (covariates - shares)
 
-    totals, wanted = np.zeros((len(rows), 1)), np.empty((len(rows), len(columns)))
+    # Every feature is forecast, wanted or not, since abundances are scaled to sum to 1.
+    totals, abundances = np.zeros((len(visits), 1)), np.empty((len(visits), len(columns)))
     for start in range(0, len(model.study.feature_ids), FEATURES_AT_ONCE):
         stop = start + FEATURES_AT_ONCE
-        block = blended(layer.features.blend, near.of_features(slice(start, stop)))
+        inputs = forecaster.of_features(slice(start, stop))
+        block = stacked_forecast(layer.features.stacking, inputs)
         totals += block.sum(axis=1, keepdims=True, dtype=float)
         inside = (start <= columns) & (columns < stop)
-        wanted[:, inside] = block[:, columns[inside] - start]
-    wanted *= (1 - feature_weight) / totals
-    wanted += feature_weight * covariates @ model.loadings[:, columns]
-
-    has_own = own.counts > 0
-    rows = rows[has_own]
-    result.shares[rows], result.abundances[rows] = shares[has_own], wanted[has_own]
-    result.difficulty[rows] = difficulty[has_own]
-    result.basis[rows] = PERSONAL
+        abundances[:, inside] = block[:, columns[inside] - start]
+    abundances *= (1 - feature_weight) / totals
+    abundances += feature_weight * covariates @ model.loadings[:, columns]
+    return shares, abundances, difficulty

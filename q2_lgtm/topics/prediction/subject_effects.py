@@ -2,26 +2,28 @@
 
 import numpy as np
 
-from q2_lgtm.topics.prediction.neighbours import OwnWeights
-from q2_lgtm.topics.prediction.sources import Known
+from q2_lgtm.topics.prediction.base_forecasts import KnownSamples
+from q2_lgtm.topics.prediction.kernel_weights import OwnWeights
 
+# In samples' worth of one topic: from trusting a single sample to all but ignoring the subject.
 SHRINKAGES = np.geomspace(0.01, 30, 8)
 
 
 def with_subject_effect(
-    population: np.ndarray, own: OwnWeights, known: Known, shrinkage: np.ndarray | float
+    population: np.ndarray, own: OwnWeights, known: KnownSamples, shrinkage: np.ndarray | float
 ) -> np.ndarray:
     """(..., visits, topics): the population's shares times the subject's observed over expected,
     each with `shrinkage` added, which is the posterior mean under a gamma prior."""
     counts = own.counts[:, None]
-    observed = counts * (own.plain @ known.shares) + shrinkage
-    expected = counts * (own.plain @ known.points.expected) + shrinkage
+    observed = counts * (own.uniform @ known.shares) + shrinkage
+    expected = counts * (own.uniform @ known.points.expected) + shrinkage
     shares = population * observed / expected
     return shares / np.einsum("...k->...", shares)[..., None]
 
 
 def best_shrinkage(
-    population: np.ndarray, own: OwnWeights, known: Known, observed: np.ndarray
+    population: np.ndarray, own: OwnWeights, known: KnownSamples, observed: np.ndarray
 ) -> float:
-    trials = with_subject_effect(population, own, known, SHRINKAGES[:, None, None])
-    return float(SHRINKAGES[np.tensordot(np.log(trials + 1e-30), observed).argmax()])
+    """The one of SHRINKAGES under which the held-out shares `observed` are likeliest."""
+    candidates = with_subject_effect(population, own, known, SHRINKAGES[:, None, None])
+    return float(SHRINKAGES[np.tensordot(np.log(candidates + 1e-30), observed).argmax()])

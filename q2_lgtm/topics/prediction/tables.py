@@ -12,6 +12,7 @@ from q2_lgtm.study import FittedFeatures, InputError, Study, read_new_table
 from q2_lgtm.study.errors import counted, examples
 from q2_lgtm.topics.prediction.predictions import History, Predictions
 
+# These bound memory and the size of an artifact.
 MOST_CELLS = 50_000_000  # of a predicted table, none of which is zero
 MOST_INTERVALS = 5_000_000
 
@@ -36,12 +37,12 @@ def require_intervals_fit(n_visits: int, n_targets: int) -> None:
 
 
 def read_history(table: biom.Table | None, model: TopicModel) -> History | None:
+    """Samples taken since the fit, over the model's features and with their topic shares."""
     if table is None:
         return None
     profiles = read_new_table(table, FittedFeatures(model.study.feature_ids), "history")
-    from q2_lgtm.topics.factorisation.shares import (
-        infer_shares,  # only a history needs torch, which is slow
-    )
+    # Only a history needs torch, which is slow to import.
+    from q2_lgtm.topics.factorisation.shares import infer_shares
 
     return History(profiles, infer_shares(profiles.values, model.loadings))
 
@@ -65,6 +66,7 @@ def chosen_features(model: TopicModel, names: Sequence[str] | None, n_features: 
 
 
 def interval_table(predictions: Predictions, level: float) -> PredictionIntervals:
+    """A row for each visit and each topic or feature."""
     model, visits = predictions.model, predictions.visits
     names = model.topic_ids.append(model.study.feature_ids[predictions.columns])
     kinds = np.where(np.arange(len(names)) < len(model.topic_ids), "topic", "feature")

@@ -184,7 +184,11 @@ def test_a_history_needs_metadata_and_personalising(cohort, parts, model):
 
 @pytest.mark.parametrize(
     "damage",
-    [{"peers": np.array([10**6])}, {"classes": np.zeros(9)}, {"difficulty": np.full(3, np.nan)}],
+    [
+        {"reference_samples": np.array([10**6])},
+        {"difficulty_classes": np.zeros(9)},
+        {"difficulty_coefficients": np.full(3, np.nan)},
+    ],
 )
 def test_a_damaged_layer_is_refused(model, damage, tmp_path):
     storage.save(replace(model, personal=replace(model.personal, **damage)), tmp_path)
