@@ -6,8 +6,9 @@ import biom
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.network.edges.edge_table import edge_tables, test_candidates
+from q2_lgtm.network.edges.edge_table import edge_tables
 from q2_lgtm.network.edges.group_comparison import compare
+from q2_lgtm.network.edges.hypotheses import test_candidates
 from q2_lgtm.network.preparation.panel import prepare
 from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
@@ -29,8 +30,9 @@ def learn(tables, metadata, **settings):
 def named_edges(structure):
     edges = edge_tables(structure)[0]
     names = [name for layer in structure.panel.layers for name in layer.logs.feature_ids]
-    names = np.array(2 * names + [variable.name for variable in structure.panel.variables])
-    return edges.assign(source=names[edges["source"]], target=names[edges["target"]])
+    names = np.array(names + [variable.name for variable in structure.panel.variables])
+    rows = structure.panel.numbering.to_rows
+    return edges.assign(**{end: names[rows(edges[end])] for end in ("source", "target")})
 
 
 def keys(edges):
@@ -119,21 +121,21 @@ def shuffle_test(series, seed):
 
 
 def short_series_test(n_visits, seed, layer="metabolites", n_features=20):
-    """Self coefficients of 0.2 to 0.8, shocks correlated in pairs, and no other lagged edge."""
+    """Self coefficients of 0.2 to 0.8, innovations correlated in pairs, and no other lags."""
     sizes = (n_features, 0, 0) if layer == "taxa" else (0, 0, n_features)
     simulation = NetworkSimulation(
         n_visits=n_visits,
         n_features=sizes,
         n_edges=0,
         persistence=(0.2, 0.8),
-        shock_correlation=0.6,
+        innovation_correlation=0.6,
         missing=0,
         seed=seed,
     )
     simulated = simulate_layers(simulation)
     structure = learn(simulated.tables, simulated.metadata, edge_rules=(f"{layer}:{layer}:1",))
-    truth, steps = simulated.edges["coefficient"].to_numpy(), structure.steps[0]
-    errors = steps.coefficients.diagonal() - truth
+    truth, transitions = simulated.edges["coefficient"].to_numpy(), structure.transitions[0]
+    errors = transitions.coefficients.diagonal() - truth
     (lagged,) = (kind for kind in test_candidates(structure) if kind.kind == "lagged")
     is_paired = lagged.children // 2 == lagged.candidates // 2
     bands = {"0.2 to 0.4": truth < 0.4, "0.4 to 0.7": (truth >= 0.4) & (truth < 0.7)}
@@ -142,7 +144,7 @@ def short_series_test(n_visits, seed, layer="metabolites", n_features=20):
         **{f"bias at {band}": pd.Series(errors[at]).mean() for band, at in bands.items()},
         "mean absolute error": np.abs(errors).mean(),
         "null edges rejected": (lagged.p_values < 0.05).mean(),
-        "those with correlated shocks": (lagged.p_values[is_paired] < 0.05).mean(),
+        "those with correlated innovations": (lagged.p_values[is_paired] < 0.05).mean(),
     }
 
 

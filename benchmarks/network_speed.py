@@ -28,8 +28,9 @@ from q2_lgtm.network.gaussian_score import GaussianScore
 from q2_lgtm.network.preparation.edge_rules import DEFAULT_RULES
 from q2_lgtm.network.preparation.panel import prepare
 from q2_lgtm.network.regression.design import Design
-from q2_lgtm.network.search.algorithms import Problem, search
-from q2_lgtm.network.search.family_scores import Scorer, as_table
+from q2_lgtm.network.search.algorithms import search
+from q2_lgtm.network.search.family_scores import FamilyScorer, as_table
+from q2_lgtm.network.search.graph import SearchProblem
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 from q2_lgtm.study import read_layers
@@ -49,7 +50,7 @@ cat(sprintf("%.4f %.4f", seconds, sum(head(scores, ncol(data) / 2))))
 
 def simulated(n_features, n_edges=80):
     simulation = NetworkSimulation(
-        n_visits=15, n_features=n_features, n_edges=n_edges, shock_correlation=0.4, missing=0
+        n_visits=15, n_features=n_features, n_edges=n_edges, innovation_correlation=0.4, missing=0
     )
     study = simulate_layers(simulation)
     return read_layers(study.tables, study.metadata, COLUMNS)
@@ -77,8 +78,10 @@ def climb(data, allowed):
     design = Design(
         data[:, :p], data, rows, rows, np.arange(m), np.ones(m, int), np.zeros(m, bool), False
     )
-    scorer = Scorer(design, GaussianScore("bic"))
-    problem = Problem(scorer, allowed, [()] * p, np.full(p, 3), np.zeros(m), peers=True)
+    scorer = FamilyScorer(design, GaussianScore("bic"))
+    problem = SearchProblem(
+        scorer, allowed, [()] * p, np.full(p, 3), np.zeros(m), contemporaneous=True
+    )
     families = search(problem, "hill-climbing", [np.random.default_rng(0)])
     return time.process_time() - start, scorer.scores(np.arange(p), as_table(families)).sum()
 

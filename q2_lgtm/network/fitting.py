@@ -6,29 +6,33 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.network.edges.edge_table import edge_tables, is_all_closure
+from q2_lgtm.network.edges.edge_table import edge_tables
+from q2_lgtm.network.edges.hypotheses import is_all_closure
 from q2_lgtm.network.evaluation.consensus import consensus_curve
 from q2_lgtm.network.inference.parameters import fit_parameters
 from q2_lgtm.network.preparation.panel import Panel, prepare
-from q2_lgtm.network.search.structure import Edge, Structure
+from q2_lgtm.network.search.bootstrap import bootstrap_counts
+from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
+from q2_lgtm.results.network.nodes import Edge
 from q2_lgtm.results.network.parts import PHENOTYPE, NetworkSettings
 from q2_lgtm.study import Study
 from q2_lgtm.study.errors import counted, examples
 
-_TOO_FEW_SUBJECTS = 10
+_TOO_FEW_SUBJECTS = 10  # for a note only
 
 
 def fit_network(study: Study, settings: NetworkSettings) -> DynamicBayesianNetwork:
+    """Learns the structure, tests its edges, bootstraps them, and fits what inference needs."""
     structure = Structure(prepare(study, settings))
-    panel, p = structure.panel, structure.panel.values.shape[1]
+    panel = structure.panel
     edges, kinds = edge_tables(structure)
-    counts, n = structure.bootstrap(range(settings.n_bootstraps)), settings.n_bootstraps
+    counts, n = bootstrap_counts(structure, range(settings.n_bootstraps)), settings.n_bootstraps
     edges["support"] = _frequencies(counts, edges["source"], edges["target"]) / (n or np.nan)
     edges = edges.sort_values(["target", "source"], ignore_index=True)
     nodes = _nodes(panel)
-    names = np.r_[nodes["name"].to_numpy()[:p], nodes["name"].to_numpy()]
-    edges = edges.assign(source=names[edges["source"]], target=names[edges["target"]])
+    for end in ("source", "target"):
+        edges[end] = nodes["name"].to_numpy()[panel.numbering.to_rows(edges[end].to_numpy())]
     return DynamicBayesianNetwork(
         edges[list(DynamicBayesianNetwork.columns)],
         panel.notes + _notes(structure) + _too_rare(kinds),
@@ -48,10 +52,10 @@ def with_bootstraps(
     network: DynamicBayesianNetwork, study: Study, replicates: range
 ) -> DynamicBayesianNetwork:
     """The network with its support from some of the resamples, so that others can run elsewhere."""
-    counts = Structure(prepare(study, network.settings)).bootstrap(replicates)
-    p, sources, targets = network.values.shape[1], network.ends("source"), network.ends("target")
-    sources = sources + p * ((network.table["lag"] == 1) | (sources >= p))
-    found = _frequencies(counts, sources, targets + p * (targets >= p))
+    counts = bootstrap_counts(Structure(prepare(study, network.settings)), replicates)
+    numbering = network.parameters.numbering
+    sources = numbering.of_rows(network.ends("source"), network.table["lag"].to_numpy(dtype=int))
+    found = _frequencies(counts, sources, numbering.of_rows(network.ends("target")))
     return _supported(network, found, len(replicates))
 
 
@@ -99,7 +103,7 @@ def _too_rare(kinds: pd.DataFrame) -> tuple[str, ...]:
 
 def _notes(structure: Structure) -> tuple[str, ...]:
     panel, n_subjects = structure.panel, len(structure.panel.visits.subject_ids)
-    notes = [note for equations in structure.steps for note in equations.candidates.notes]
+    notes = [note for equations in structure.transitions for note in equations.candidates.notes]
     used = {variable.name for variable in panel.variables}
     if flat := [name for name in panel.visits.columns.covariates if name not in used]:
         notes.append(f"Left out {examples(flat)}: the samples that remain have only one value.")

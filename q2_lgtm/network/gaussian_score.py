@@ -21,6 +21,8 @@ class GaussianScore:
 
     @property
     def ridge(self) -> float:
+        """The prior precision of a coefficient. Values are standardised, so 1 is worth one row.
+        BIC and AIC have no prior, and take only enough to keep XᵀX invertible."""
         return 1.0 if self.name == "bayesian" else 1e-9
 
     def __call__(
@@ -31,7 +33,12 @@ class GaussianScore:
         log_det: np.ndarray,
         n_configurations: int = 1,
     ) -> np.ndarray:
-        residual = np.maximum(residual, 1e-9)
+        """The log marginal likelihood, or for BIC and AIC the log likelihood before `penalty`.
+
+        A family with discrete parents has `n_configurations` regressions, which share the prior
+        sample size equally. The arrays broadcast.
+        """
+        residual = np.maximum(residual, 1e-9)  # an exact fit must have a finite log
         if self.name == "bayesian":
             nu = self.prior_sample_size / n_configurations
             prior = nu * self.prior_variance
@@ -42,12 +49,14 @@ class GaussianScore:
         return np.where(n > k + 1, fit, np.where(n, -np.inf, 0))
 
     def penalty(self, n: np.ndarray, n_parameters: int) -> np.ndarray | float:
+        """What BIC (Schwarz 1978) or AIC (Akaike 1974) takes off a log likelihood on `n` rows."""
         if self.name == "bic":
             return n_parameters * np.log(np.maximum(n, 1)) / 2
         return n_parameters * (self.name == "aic")
 
     def discrete(self, counts: np.ndarray) -> float:
-        """A discrete child, from (configurations, levels) counts. The Bayesian score is BDeu."""
+        """The score of a discrete child, from (parents' configurations, child's levels) counts.
+        The Bayesian score is BDeu (Heckerman, Geiger and Chickering 1995)."""
         totals = counts.sum(axis=1)
         if self.name != "bayesian":
             likelihood = xlogy(counts, counts).sum() - xlogy(totals, totals).sum()

@@ -21,11 +21,11 @@ class NetworkSimulation:
     n_edges: int = 4  # for each default rule among the layers
     effects: tuple[float, float] = (0.3, 0.5)  # the range of the edges' sizes
     persistence: tuple[float, float] = (0.3, 0.5)  # the range of the self coefficients
-    shock_correlation: float = 0.0  # of features 1 and 2, 3 and 4, ... in each layer
-    level_spread: float = 1.0  # between subjects, in standard deviations of a shock
+    innovation_correlation: float = 0.0  # of features 1 and 2, 3 and 4, ... in each layer
+    intercept_spread: float = 1.0  # between subjects, in standard deviations of an innovation
     trend: float = 1.0  # a typical feature's change over the study
     missing: float = 0.15  # the share of assays that each layer but the taxa lacks
-    n_shifted: int = 0  # the first features of each layer, whose level the phenotype shifts
+    n_shifted: int = 0  # the first features of each layer, whose intercept the phenotype shifts
     shift: float = 1.5
     depth: int | None = None  # reads a sample, which brings zeros; None gives exact proportions
     seed: int = 0
@@ -39,6 +39,8 @@ class SimulatedLayers:
 
 
 def simulate_layers(settings: NetworkSimulation) -> SimulatedLayers:
+    """Logs are subject intercepts, plus trends, plus a stationary structural vector
+    autoregression whose edges follow the default rules."""
     rng = np.random.default_rng(settings.seed)
     layer_of = np.repeat(LAYERS, settings.n_features)
     rank = np.concatenate([np.arange(n) for n in settings.n_features])  # within the layer
@@ -48,11 +50,13 @@ def simulate_layers(settings: NetworkSimulation) -> SimulatedLayers:
     n_subjects, n_visits, p = settings.n_subjects, settings.n_visits, len(names)
 
     is_case = np.arange(n_subjects) % 2 == 1
-    levels = rng.normal(size=p) + settings.level_spread * rng.normal(size=(n_subjects, 1, p))
-    levels[is_case] += settings.shift * (rank < settings.n_shifted) * (-1) ** rank
+    intercepts = rng.normal(size=p) + settings.intercept_spread * rng.normal(
+        size=(n_subjects, 1, p)
+    )
+    intercepts[is_case] += settings.shift * (rank < settings.n_shifted) * (-1) ** rank
     progress = np.sqrt(np.linspace(0, 1, n_visits))[:, None]
     trends = settings.trend * progress * rng.normal(size=p)
-    values = np.exp(levels + trends + _deviations(settings, effects, rank, rng)).reshape(-1, p)
+    values = np.exp(intercepts + trends + _deviations(settings, effects, rank, rng)).reshape(-1, p)
 
     subjects = np.repeat([f"subject_{i + 1:03d}" for i in range(n_subjects)], n_visits)
     weeks = np.tile(2.0 * np.arange(n_visits), n_subjects)
@@ -98,11 +102,13 @@ def _deviations(
     settings: NetworkSimulation, effects: np.ndarray, rank: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """(subjects, visits, features) from the stationary process."""
-    p, rho = len(rank), settings.shock_correlation
+    p, rho = len(rank), settings.innovation_correlation
     within_slice, seconds = np.linalg.inv(np.eye(p) - effects[0]), np.flatnonzero(rank % 2)
     series = [np.zeros((settings.n_subjects, p))]
     for _ in range(_BURN_IN + settings.n_visits):
-        shocks = rng.normal(size=series[0].shape)
-        shocks[:, seconds] = rho * shocks[:, seconds - 1] + np.sqrt(1 - rho**2) * shocks[:, seconds]
-        series.append((series[-1] @ effects[1].T + shocks) @ within_slice.T)
+        innovations = rng.normal(size=series[0].shape)
+        innovations[:, seconds] = (
+            rho * innovations[:, seconds - 1] + np.sqrt(1 - rho**2) * innovations[:, seconds]
+        )
+        series.append((series[-1] @ effects[1].T + innovations) @ within_slice.T)
     return np.stack(series[-settings.n_visits :], axis=1)

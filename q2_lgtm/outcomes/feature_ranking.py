@@ -6,7 +6,7 @@ import biom
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.network.preparation.feature_importance import relevance
+from q2_lgtm.network.preparation.feature_importance import feature_importances
 from q2_lgtm.network.preparation.feature_selection import log_bayes_factors, screen
 from q2_lgtm.network.preparation.logs import heights
 from q2_lgtm.results.network.findings import RANKING_METHODS, FeatureRankings
@@ -61,15 +61,17 @@ def rank(data: Labelled, settings: NetworkSettings) -> FeatureRankings:
     screened = screen(
         table.values, table.feature_ids, data.compositional, settings.min_prevalence, "table"
     )
-    levels = screened.subject_means(data.subjects)
-    evidence = log_bayes_factors(levels, data.labels, settings)
+    subject_means = screened.subject_means(data.subjects)
+    log_factors = log_bayes_factors(subject_means, data.labels, settings)
     rankings = pd.DataFrame(
-        {"prevalence": screened.prevalence, "log_bayes_factor": evidence},
+        {"prevalence": screened.prevalence, "log_bayes_factor": log_factors},
         index=screened.scale.feature_ids.rename("Feature ID"),
     )
     for method in RANKING_METHODS:
         name = method.replace("-", "_")
-        rankings[f"{name}_score"] = relevance(method, levels, data.labels, settings.random_seed)
+        rankings[f"{name}_score"] = feature_importances(
+            method, subject_means, data.labels, settings.random_seed
+        )
         rankings[f"{name}_rank"] = rankings[f"{name}_score"].rank(ascending=False, method="first")
     notes = table.notes
     if n_rare := len(table.feature_ids) - len(rankings):
@@ -97,19 +99,21 @@ def compare_rankings(data: Labelled, settings: NetworkSettings, n_folds: int) ->
         everyone = replace(
             screened, heights=heights(table.values, table.feature_ids, screened.scale)
         )
-        levels = everyone.subject_means(data.subjects)
+        subject_means = everyone.subject_means(data.subjects)
         chosen = {
-            method: np.argsort(-relevance(method, levels[seen], labels[seen], seed), kind="stable")[
-                : settings.n_features
-            ]
+            method: np.argsort(
+                -feature_importances(method, subject_means[seen], labels[seen], seed), kind="stable"
+            )[: settings.n_features]
             for method in RANKING_METHODS
         }
-        for method, features in (chosen | {"all features": np.arange(levels.shape[1])}).items():
+        for method, features in (
+            chosen | {"all features": np.arange(subject_means.shape[1])}
+        ).items():
             svm = make_pipeline(StandardScaler(), LinearSVC(dual=False))
-            svm.fit(levels[seen][:, features], labels[seen])
-            margins = svm.decision_function(levels[~seen][:, features])
-            evidence = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
-            scores = phenotype_scores(method, evidence, labels[~seen], labels[seen])
+            svm.fit(subject_means[seen][:, features], labels[seen])
+            margins = svm.decision_function(subject_means[~seen][:, features])
+            by_level = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+            scores = phenotype_scores(method, by_level, labels[~seen], labels[seen])
             parts.append(scores.assign(fold=fold + 1))
     scores = pd.concat(parts).drop_duplicates(ignore_index=True)
     return ModelScores(scores[list(ModelScores.columns)])

@@ -70,3 +70,10 @@ def _the_personal_layer_takes_the_words_of_stacking(model: StoredContent) -> Non
     for target in ("topics", "features"):
         layer.part(target).rename(blend="stacking")
         layer.part(target, "stacking").rename(cue_range="predictor_range")
+
+
+@step("DynamicBayesianNetwork", to=2)
+def _parameters_take_the_fields_words(network: StoredContent) -> None:
+    network.part("parameters").rename(
+        levels="intercepts", first="first_slices", steps="transitions", shocks="innovations"
+    )

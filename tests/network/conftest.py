@@ -46,7 +46,7 @@ def simulated():
             n_edges=2,
             n_shifted=1,
             shift=2.5,
-            shock_correlation=0.4,
+            innovation_correlation=0.4,
         )
     )
 

@@ -10,6 +10,7 @@ from q2_lgtm.study.grouping import means
 from q2_lgtm.study.subject_groups import subject_values
 from q2_lgtm.validation.folds import subject_folds
 
+# Resamples only rank the features here, and ties go to the log Bayes factor, so few are enough.
 _N_FOLDS, _N_RESAMPLES = 5, 20
 
 
@@ -17,59 +18,60 @@ def consensus_curve(panel: Panel, n_edges: int) -> pd.DataFrame:
     """Accuracy on held-out subjects as the phenotype's first `n_edges` edges are added.
 
     Each fold ranks the edges by their frequency in resamples of its own training subjects, and
-    classifies the others by their levels. The cut is the smallest network within one standard
-    error of the best.
+    classifies the others by their means. The cut is the smallest network within one standard
+    error of the best (the rule of Breiman et al. 1984).
     """
     settings = panel.settings
     if settings.phenotype_column is None:
         return pd.DataFrame({"n_edges": 0, "accuracy": 0.0, "chosen": False}, index=[])
-    levels, labels = _labelled_levels(panel)
+    values, labels = _labelled_means(panel)
     n = len(labels)
     folds = subject_folds(np.arange(n), min(_N_FOLDS, n), settings.random_seed, labels)
     is_right = np.zeros((n, n_edges + 1))
     for out in (folds == fold for fold in np.unique(folds)):
-        order = _by_frequency(panel, levels[~out], labels[~out], _N_RESAMPLES)[:n_edges]
-        evidence = _evidence(levels[~out][:, order], labels[~out], levels[out][:, order])
-        is_right[out] = evidence.argmax(axis=1) == labels[out, None]
+        order = _by_frequency(panel, values[~out], labels[~out], _N_RESAMPLES)[:n_edges]
+        densities = _naive_bayes(values[~out][:, order], labels[~out], values[out][:, order])
+        is_right[out] = densities.argmax(axis=1) == labels[out, None]
     accuracy = is_right.mean(axis=0)
     best, sizes = accuracy.max(), np.arange(n_edges + 1)
     cut = np.argmax(accuracy >= best - np.sqrt(best * (1 - best) / n))
     return pd.DataFrame({"n_edges": sizes, "accuracy": accuracy, "chosen": sizes == cut})
 
 
-def consensus_chances(panel: Panel, n_edges: int, new_levels: np.ndarray) -> np.ndarray:
+def consensus_probabilities(panel: Panel, n_edges: int, new_means: np.ndarray) -> np.ndarray:
     """(new subjects, phenotypes), from the consensus network of the panel's subjects."""
-    levels, labels = _labelled_levels(panel)
+    values, labels = _labelled_means(panel)
     size = consensus_curve(panel, n_edges)["chosen"].argmax()
-    order = _by_frequency(panel, levels, labels, panel.settings.n_bootstraps)[:size]
-    return softmax(_evidence(levels[:, order], labels, new_levels[:, order])[:, :, -1], axis=1)
+    order = _by_frequency(panel, values, labels, panel.settings.n_bootstraps)[:size]
+    return softmax(_naive_bayes(values[:, order], labels, new_means[:, order])[:, :, -1], axis=1)
 
 
-def _labelled_levels(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+def _labelled_means(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     labels = subject_values(panel.visits, str(panel.settings.phenotype_column))
-    return panel.levels[labels >= 0], labels[labels >= 0]
+    return panel.subject_means[labels >= 0], labels[labels >= 0]
 
 
 def _by_frequency(
-    panel: Panel, levels: np.ndarray, labels: np.ndarray, n_resamples: int
+    panel: Panel, values: np.ndarray, labels: np.ndarray, n_resamples: int
 ) -> np.ndarray:
     """Features, the most frequent child of the phenotype first."""
     rng, n = np.random.default_rng(panel.settings.random_seed), len(labels)
     resamples = rng.multinomial(n, np.full(n, 1 / n), n_resamples) if n_resamples else None
-    evidence = np.zeros((n_resamples or 1, levels.shape[1]))
+    log_factors = np.zeros((n_resamples or 1, values.shape[1]))
     for features in map(panel.features, range(len(panel.layers))):
-        known = np.where(np.isnan(levels[:, features[0]]), -1, labels)
+        known = np.where(np.isnan(values[:, features[0]]), -1, labels)
         if (known >= 0).any():
-            found = log_bayes_factors(levels[:, features], known, panel.settings, resamples)
-            evidence[:, features] = found
-    return np.lexsort((evidence.mean(axis=0), (evidence > 0).mean(axis=0)))[::-1]
+            found = log_bayes_factors(values[:, features], known, panel.settings, resamples)
+            log_factors[:, features] = found
+    return np.lexsort((log_factors.mean(axis=0), (log_factors > 0).mean(axis=0)))[::-1]
 
 
-def _evidence(levels: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """(new subjects, labels, 1 + features): log joint densities with none, one, ... features."""
+def _naive_bayes(values: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """(new subjects, labels, 1 + features): Gaussian naive Bayes' log joint densities with none,
+    one, ... features. A label's variance is shrunk towards the average by one subject's worth."""
     sizes = np.bincount(labels)
-    centres = np.nan_to_num(means(levels, labels, len(sizes)))  # (labels, features)
-    squares = np.nan_to_num(means((levels - centres[labels]) ** 2, labels, len(sizes)))
+    centres = np.nan_to_num(means(values, labels, len(sizes)))  # (labels, features)
+    squares = np.nan_to_num(means((values - centres[labels]) ** 2, labels, len(sizes)))
     variances = (sizes[:, None] * squares + squares.mean(axis=0) + 1e-9) / (sizes[:, None] + 1)
     densities = -np.nan_to_num((new[:, None] - centres) ** 2 / variances + np.log(variances)) / 2
     prior = np.broadcast_to(np.log(sizes + 1e-9)[:, None], (len(new), len(sizes), 1))

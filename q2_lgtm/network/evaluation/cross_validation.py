@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from q2_lgtm.network.edges.edge_table import edge_tables
-from q2_lgtm.network.evaluation.consensus import consensus_chances
-from q2_lgtm.network.inference.kalman_filter import side_by_side
+from q2_lgtm.network.evaluation.consensus import consensus_probabilities
+from q2_lgtm.network.inference.kalman_filter import filters_in_batches
 from q2_lgtm.network.inference.parameters import fit_parameters
-from q2_lgtm.network.inference.state_space import System
+from q2_lgtm.network.inference.state_space import StateSpaceModel
 from q2_lgtm.network.preparation import logs
-from q2_lgtm.network.preparation.panel import Panel, as_logs, prepare, within_gap
+from q2_lgtm.network.preparation.panel import Panel, prepare
+from q2_lgtm.network.preparation.scaling import as_logs
+from q2_lgtm.network.preparation.transitions import within_gap
 from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.results.network.model import YES
 from q2_lgtm.results.network.parts import PHENOTYPE, NetworkSettings
@@ -31,7 +33,7 @@ _COLUMNS = ModelScores.columns | {"layer": str}
 class _Predictions:
     means: np.ndarray  # (visits, features) standard values, given only earlier visits
     is_covered: np.ndarray
-    chances: np.ndarray  # (subjects, levels) of the phenotype, given all of a subject's samples
+    probabilities: np.ndarray  # (subjects, levels) of the phenotype, given all of their samples
     phenotypes: np.ndarray  # (subjects,) the true levels, or -1 where blank
 
 
@@ -50,25 +52,26 @@ def score_fold(study: Study, settings: NetworkSettings, fold: int, n_folds: int)
         return _unscored(
             f"Fold {fold} has no scores: its training subjects give no network. {error}"
         )
-    panel, held_out, system = structure.panel, study.subset(folds == fold - 1), _fitted(structure)
+    panel, held_out = structure.panel, study.subset(folds == fold - 1)
+    state_space = _fitted(structure)
     edges = edge_tables(structure)[0]
     credible = edges[edges["credible"] == YES]
-    structure.keep(set(zip(credible["source"], credible["target"], strict=True)))
-    systems = {"network": system, "credible edges": _fitted(structure)}
-    systems["self-edges"] = _fitted(Structure(_self_edges_only(panel)))
-    models = {name: _predicted(fitted, held_out) for name, fitted in systems.items()}
+    structure.refit_with_only(set(zip(credible["source"], credible["target"], strict=True)))
+    state_spaces = {"network": state_space, "credible edges": _fitted(structure)}
+    state_spaces["self-edges"] = _fitted(Structure(_self_edges_only(panel)))
+    models = {name: _predicted(fitted, held_out) for name, fitted in state_spaces.items()}
 
-    by_subject = _forecast_scores(system, held_out, models)
+    by_subject = _forecast_scores(state_space, held_out, models)
     totals = by_subject.assign(value=by_subject["value"] * by_subject["n"])
     table = totals.groupby(["task", "layer", "method", "metric"], sort=False)[["value", "n"]].sum()
     parts = [table.assign(value=table["value"] / table["n"]).reset_index()]
-    if system.phenotype is not None and column is not None:
+    if state_space.phenotype is not None and column is not None:
         truth, known = models["network"].phenotypes, subject_values(panel.visits, column)
-        levels = means(system.read(held_out)[0], held_out.visits.subjects, len(truth))
-        chances = {name: models[name].chances for name in ("network", "credible edges")}
+        subject_means = means(state_space.read(held_out)[0], held_out.visits.subjects, len(truth))
+        probabilities = {name: models[name].probabilities for name in ("network", "credible edges")}
         n_edges = (edges["source_layer"] == PHENOTYPE).sum()
-        chances["consensus"] = consensus_chances(panel, n_edges, levels)
-        for name, found in chances.items():
+        probabilities["consensus"] = consensus_probabilities(panel, n_edges, subject_means)
+        for name, found in probabilities.items():
             parts.append(
                 phenotype_scores(name, found, truth, known[known >= 0]).assign(layer=PHENOTYPE)
             )
@@ -81,8 +84,10 @@ def _unscored(reason: str) -> ModelScores:
     return ModelScores(pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS), (reason,))
 
 
-def _fitted(structure: Structure) -> System:
-    return System(fit_parameters(structure), structure.panel.visits, structure.panel.settings)
+def _fitted(structure: Structure) -> StateSpaceModel:
+    return StateSpaceModel(
+        fit_parameters(structure), structure.panel.visits, structure.panel.settings
+    )
 
 
 def _self_edges_only(panel: Panel) -> Panel:
@@ -95,31 +100,35 @@ def _self_edges_only(panel: Panel) -> Panel:
     )
 
 
-def _predicted(system: System, study: Study) -> _Predictions:
-    (values, columns), visits = system.read(study), study.visits
+def _predicted(state_space: StateSpaceModel, study: Study) -> _Predictions:
+    (values, columns), visits = state_space.read(study), study.visits
     subjects, times = visits.subjects, visits.times
-    phenotypes = system.phenotypes(columns[np.unique(subjects, return_index=True)[1]])
-    span = [] if system.phenotype is None else system.spans[system.phenotype].tolist()
+    phenotypes = state_space.phenotypes(columns[np.unique(subjects, return_index=True)[1]])
+    span = (
+        [] if state_space.phenotype is None else state_space.spans[state_space.phenotype].tolist()
+    )
     columns[:, span] = np.nan
     expected, is_covered = np.empty(values.shape), np.empty(values.shape, dtype=bool)
-    chances = np.empty((len(phenotypes), len(span) + 1))
-    for tracker, in_turn in side_by_side(system, subjects, values, columns):
-        for rows in in_turn:
-            tracker.advance(times[rows, None], columns[rows], ~np.isnan(values[rows]))
-            before = tracker.marginals(len(rows))
+    probabilities = np.empty((len(phenotypes), len(span) + 1))
+    for kalman, rows_by_visit in filters_in_batches(state_space, subjects, values, columns):
+        for rows in rows_by_visit:
+            kalman.predict(times[rows, None], columns[rows], ~np.isnan(values[rows]))
+            before = kalman.marginals(len(rows))
             with np.errstate(invalid="ignore", divide="ignore"):  # layers that didn't move
                 expected[rows] = before.mean
                 is_covered[rows] = before.tail(values[rows]) >= 1 - CHECKED_LEVEL
-            tracker.observe(values[rows])
-        chances[subjects[in_turn[0]]] = tracker.probabilities.T
-    return _Predictions(expected, is_covered, chances, phenotypes)
+            kalman.update(values[rows])
+        probabilities[subjects[rows_by_visit[0]]] = kalman.probabilities.T
+    return _Predictions(expected, is_covered, probabilities, phenotypes)
 
 
-def _forecast_scores(system: System, study: Study, models: dict[str, _Predictions]) -> pd.DataFrame:
+def _forecast_scores(
+    state_space: StateSpaceModel, study: Study, models: dict[str, _Predictions]
+) -> pd.DataFrame:
     """By subject, over its transitions: the mean squared error of logs, and intervals' coverage."""
     parts = []
-    for position, (layer, fitted) in enumerate(zip(study.layers, system.layers, strict=True)):
-        rows, features = np.flatnonzero(layer.assayed), system.layer_of == position
+    for position, (layer, fitted) in enumerate(zip(study.layers, state_space.layers, strict=True)):
+        rows, features = np.flatnonzero(layer.assayed), state_space.layer_of == position
         subjects, times = study.visits.subjects[rows], study.visits.times[rows]
         observed = logs.logs(layer.values[rows], layer.feature_ids, fitted.logs)
         ends = 1 + np.flatnonzero(

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.network.inference.kalman_filter import side_by_side
-from q2_lgtm.network.inference.state_space import MAX_ROWS, System
-from q2_lgtm.network.preparation.panel import remainders, trend_basis
+from q2_lgtm.network.inference.kalman_filter import filters_in_batches
+from q2_lgtm.network.inference.state_space import MAX_ROWS, StateSpaceModel
+from q2_lgtm.network.preparation.scaling import remainders
+from q2_lgtm.network.preparation.trend import trend_basis
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import FittedLayer
@@ -13,47 +14,54 @@ from q2_lgtm.study import Study
 from q2_lgtm.study.grouping import sorted_quantiles, summing
 from q2_lgtm.study.limits import check_limit
 
-_N_DRAWS = 2000
+_N_DRAWS = 2000  # the Monte Carlo error of a 5% quantile is then under 0.05 standard deviations
 
 
 def forecast(
     network: DynamicBayesianNetwork, study: Study, steps: int, level: float, seed: int
 ) -> PredictionIntervals:
-    """A step is a layer's typical gap. Covariates stay as at the subject's last visit."""
-    system, visits = System(network.parameters, network.visits, network.settings), study.visits
-    n_rows = len(visits.subject_ids) * steps * system.n_features
+    """Medians and `level` intervals of each subject's next `steps` visits, by Monte Carlo from the
+    Kalman filter's predictive distribution.
+
+    A step is a layer's typical gap. Covariates stay as at the subject's last visit.
+    """
+    model, visits = (
+        StateSpaceModel(network.parameters, network.visits, network.settings),
+        study.visits,
+    )
+    n_rows = len(visits.subject_ids) * steps * model.n_features
     check_limit(n_rows, MAX_ROWS, "The forecast", "rows", "Ask for fewer steps or subjects.")
-    values, columns = system.read(study)
-    subjects, p = visits.subjects, system.n_features
+    values, columns = model.read(study)
+    subjects, p = visits.subjects, model.n_features
     lasts = np.bincount(subjects).cumsum() - 1
-    gaps = np.array([fitted.typical_gap for fitted in system.layers])
+    gaps = np.array([fitted.typical_gap for fitted in model.layers])
     # (subjects, steps, layers)
     times = visits.times[lasts, None, None] + np.arange(1, steps + 1)[:, None] * gaps
     noise, picks = _random_numbers(p + len(gaps), seed)
     layers = [
         _LayerForecast(fitted, study, times[:, :, position], noise[p + position])
-        for position, fitted in enumerate(system.layers)
+        for position, fitted in enumerate(model.layers)
     ]
-    ends = np.flatnonzero(np.diff(system.layer_of)) + 1
+    ends = np.flatnonzero(np.diff(model.layer_of)) + 1
     shares = np.array([0.5, (1 - level) / 2, (1 + level) / 2])
     bounds = np.empty((len(lasts), steps, p, len(shares)))
-    for tracker, in_turn in side_by_side(system, subjects, values, columns):
-        for rows in in_turn:
-            tracker.advance(visits.times[rows, None], columns[rows], ~np.isnan(values[rows]))
-            tracker.observe(values[rows])
-        batch = subjects[in_turn[0]]
+    for kalman, rows_by_visit in filters_in_batches(model, subjects, values, columns):
+        for rows in rows_by_visit:
+            kalman.predict(visits.times[rows, None], columns[rows], ~np.isnan(values[rows]))
+            kalman.update(values[rows])
+        batch = subjects[rows_by_visit[0]]
         for step in range(steps):
-            given = _at_times(system, columns[lasts[batch]], times[batch, step, 0])
-            tracker.advance(times[batch, step], given, np.ones((len(batch), p), dtype=bool))
-            for subject, draws in zip(batch, tracker.draws(noise[:p], picks), strict=True):
+            given = _at_times(model, columns[lasts[batch]], times[batch, step, 0])
+            kalman.predict(times[batch, step], given, np.ones((len(batch), p), dtype=bool))
+            for subject, draws in zip(batch, kalman.draws(noise[:p], picks), strict=True):
                 for layer, drawn in zip(layers, np.split(draws, ends), strict=True):
-                    layer.to_abundances(drawn, subject, step)
-                bounds[subject, step] = _quantiles(draws, shares)
+                    layer.to_abundances_in_place(drawn, subject, step)
+                bounds[subject, step] = _sort_in_place_for_quantiles(draws, shares)
 
     of_subject, of_step, of_feature = np.indices(bounds.shape[:3]).reshape(3, -1)
     nodes = network.nodes.iloc[of_feature]
     table = pd.DataFrame(
-        {"subject": visits.subject_ids[of_subject], "time": times[:, :, system.layer_of].ravel()}
+        {"subject": visits.subject_ids[of_subject], "time": times[:, :, model.layer_of].ravel()}
         | {"kind": nodes["layer"].array, "feature": nodes["name"].array}
         | dict(zip(("predicted", "lower", "upper"), bounds.reshape(-1, 3).T, strict=True))
         | {"level": level, "step": of_step + 1}
@@ -79,8 +87,8 @@ class _LayerForecast:
         self._rest_means = np.where(sizes, sums / np.maximum(sizes, 1), fitted.remainder_mean)
         self._rest_spreads = fitted.remainder_spread * np.sqrt(1 + 1 / np.maximum(sizes, 1))
 
-    def to_abundances(self, draws: np.ndarray, subject: int, step: int) -> None:
-        """Changes (features, draws) standard values in place. One at or below its floor is zero."""
+    def to_abundances_in_place(self, draws: np.ndarray, subject: int, step: int) -> None:
+        """From (features, draws) standard values. One at or below its floor is zero."""
         draws *= self._fitted.spreads[:, None]
         draws += self._trends[subject, step]
         is_present = draws > self._fitted.logs.floors[:, None]
@@ -99,16 +107,16 @@ def _random_numbers(n_series: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack([noise, -noise])[picks.argsort()].T.copy(), np.sort(picks)
 
 
-def _at_times(system: System, columns: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _at_times(model: StateSpaceModel, columns: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Time, where it is a node, is the one variable that moves on."""
-    if system.settings.dynamics == "within":
+    if model.settings.dynamics == "within":
         return columns
-    fitted = system.fitted.times
+    fitted = model.fitted.times
     return np.column_stack([columns[:, :-1], (times - fitted.mean()) / fitted.std(ddof=1)])
 
 
-def _quantiles(draws: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Of each row, which is sorted in place: several times faster than `np.quantile`."""
+def _sort_in_place_for_quantiles(draws: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Of each row. It is several times faster than `np.quantile`."""
     draws.sort()
     starts = np.arange(0, draws.size, draws.shape[1])[:, None]
     return sorted_quantiles(draws.ravel(), starts, draws.shape[1], shares)

@@ -1,4 +1,4 @@
-"""The distributions of a learnt structure: subject levels, first slices, transitions and shocks."""
+"""The distributions of a learnt structure: intercepts, first slices, transitions, innovations."""
 
 from dataclasses import replace
 
@@ -6,80 +6,102 @@ import numpy as np
 
 from q2_lgtm.network.gaussian_score import GaussianScore
 from q2_lgtm.network.preparation.panel import Panel
-from q2_lgtm.network.regression.candidates import Candidates, level_candidates
-from q2_lgtm.network.regression.design import Design, Parents
-from q2_lgtm.network.regression.estimation import Equations, estimate
+from q2_lgtm.network.regression.bias_correction import Equations, refit_transitions
+from q2_lgtm.network.regression.candidates import Candidates, intercept_candidates
+from q2_lgtm.network.regression.design import ALL_ROWS, Design, Parents
 from q2_lgtm.network.search.family_scores import configurations
 from q2_lgtm.network.search.phenotype import phenotype_counts
 from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.results.network.parts import Family, Parameters, PhenotypePrior
 from q2_lgtm.study.grouping import means
 
-_MOST_PERSISTENCE = 0.9  # beyond it, a short series can't tell a deviation from a level
-_LEAST_LEVEL_SHARE = 0.05
+_MOST_PERSISTENCE = 0.9  # beyond it, a short series can't tell a deviation from an intercept
+# A variance found by subtraction can be negative, and at zero the filter could never learn a
+# subject's intercept. It keeps this share of the variance of subjects' means.
+_LEAST_INTERCEPT_SHARE = 0.05
+_LEAST_INNOVATION_SHARE = 0.01  # keeps the covariance of two duplicated features invertible
 
 
 def fit_parameters(structure: Structure) -> Parameters:
+    """A linear Gaussian `Family` for each feature in each part of the state-space model."""
     panel, settings = structure.panel, structure.panel.settings
     prior = GaussianScore("bayesian", settings.prior_sample_size, settings.prior_variance)
-    levels, first, steps, shocks = [], [], [], []
-    for layer, (equations, peers) in enumerate(
-        zip(_as_observed(structure), structure.peers, strict=True)
+    intercepts: list[Family] = []
+    first_slices: list[Family] = []
+    transitions: list[Family] = []
+    innovations: list[Family] = []
+    for equations, contemporaneous in zip(
+        _without_nuisance_terms(structure), structure.contemporaneous, strict=True
     ):
+        children = range(len(equations.features))
+        transitions += [_transition(equations, child, prior) for child in children]
+        innovations += [_innovation(contemporaneous, child) for child in children]
+        first_slices += _first_slices(equations, contemporaneous, prior)
         if panel.within:
-            of_means = level_candidates(panel, layer, structure.rules, relative=False)
-        in_mean = _share_in_mean(equations) if panel.within else np.zeros(len(equations.features))
-        starts = _first_slices(equations)
-        spreads = np.broadcast_to(peers.candidates.spreads, len(equations.features))
-        for child, parents in enumerate(equations.families):
-            step = (
-                _corrected(equations, child, prior)
-                if panel.within
-                else _regress(equations.design, child, parents, prior)
-            )
-            steps.append(step)
-            linked = peers.families[child]
-            slopes = (
-                peers.coefficients[child, list(linked)] * spreads[child] / spreads[list(linked)]
-            )
-            # Its variance is the share of the shock's that the peers leave.
-            left = max(peers.centred(frozenset()).shocks[:, child].var(), 0.01) if linked else 1.0
-            ids = peers.design.ids[list(linked)].tolist()
-            shocks.append(Family(tuple(ids), (), ((0.0, *slopes.tolist()),), (float(left),)))
-            same_slice = np.isin(starts.ids, [*equations.design.ids[list(parents)], *ids])
-            start = _regress(starts, child, tuple(np.flatnonzero(same_slice)), prior)
-            if panel.within:
-                variance = start.variances[0] / (1 - in_mean[child])
-                start = _about_zero(replace(start, variances=(variance,)), panel)
-                levels.append(
-                    _level(
-                        of_means,
-                        child,
-                        structure.levels[layer].families[child],
-                        in_mean[child],
-                        prior,
-                    )
-                )
-            first.append(start)
+            intercepts += _intercepts(structure, equations, prior)
     return Parameters(
         panel.layers,
-        tuple(levels),
-        tuple(first),
-        tuple(steps),
-        tuple(shocks),
+        tuple(intercepts),
+        tuple(first_slices),
+        tuple(transitions),
+        tuple(innovations),
         _phenotype_prior(structure),
     )
 
 
-def _as_observed(structure: Structure) -> list[Equations]:
-    """Inference has no nuisance terms, so its coefficients must predict without them."""
-    if all(steps.design.nuisance is None for steps in structure.steps):
-        return structure.steps
-    plain = [
-        Equations(replace(steps.candidates, design=steps.design.without_nuisance), steps.panel)
-        for steps in structure.steps
+def _innovation(contemporaneous: Equations, child: int) -> Family:
+    """Given its contemporaneous parents. The variance is the share that those leave unexplained."""
+    parents = list(contemporaneous.families[child])
+    spreads = np.broadcast_to(contemporaneous.candidates.spreads, len(contemporaneous.features))
+    slopes = contemporaneous.coefficients[child, parents] * spreads[child] / spreads[parents]
+    share = contemporaneous.centred(ALL_ROWS).innovations[:, child].var() if parents else 1.0
+    variance = float(max(share, _LEAST_INNOVATION_SHARE))
+    nodes = tuple(contemporaneous.design.nodes[parents].tolist())
+    return Family(nodes, (), ((0.0, *slopes.tolist()),), (variance,))
+
+
+def _first_slices(
+    equations: Equations, contemporaneous: Equations, prior: GaussianScore
+) -> list[Family]:
+    """A sample that follows no other is regressed on its parents at the same visit."""
+    panel, design, families = equations.panel, _first_slice_design(equations), []
+    for child, parents in enumerate(equations.families):
+        nodes = np.r_[
+            equations.design.nodes[list(parents)],
+            contemporaneous.design.nodes[list(contemporaneous.families[child])],
+        ]
+        same_visit = tuple(np.flatnonzero(np.isin(design.nodes, nodes)).tolist())
+        families.append(_regress(design, child, same_visit, prior))
+    if not panel.within:
+        return families
+    # Centring took away the share of the variance that is in a subject's mean.
+    return [
+        _about_zero(replace(family, variances=(family.variances[0] / (1 - in_mean),)), panel)
+        for family, in_mean in zip(families, _share_in_mean(equations), strict=True)
     ]
-    estimate(plain, [steps.families for steps in structure.steps])
+
+
+def _intercepts(structure: Structure, equations: Equations, prior: GaussianScore) -> list[Family]:
+    layer, in_mean = equations.candidates.layer, _share_in_mean(equations)
+    of_means = intercept_candidates(structure.panel, layer, structure.rules, relative=False)
+    return [
+        _intercept(of_means, child, parents, in_mean[child], prior)
+        for child, parents in enumerate(structure.intercepts[layer].families)
+    ]
+
+
+def _without_nuisance_terms(structure: Structure) -> list[Equations]:
+    """Inference has no nuisance terms, so its coefficients must predict without them."""
+    if all(transitions.design.nuisance is None for transitions in structure.transitions):
+        return structure.transitions
+    plain = [
+        Equations(
+            replace(transitions.candidates, design=transitions.design.without_nuisance),
+            transitions.panel,
+        )
+        for transitions in structure.transitions
+    ]
+    refit_transitions(plain, [transitions.families for transitions in structure.transitions])
     return plain
 
 
@@ -98,25 +120,32 @@ def _regress(design: Design, child: int, parents: Parents, prior: GaussianScore)
         fit = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ y)
         coefficients.append(tuple(fit.tolist()))
         variances.append(float(nu * prior.prior_variance + y @ (y - x @ fit)) / (nu + len(y)))
-    parent_ids, split_ids = (tuple(design.ids[list(at)].tolist()) for at in (slopes, splits))
-    return Family(parent_ids, split_ids, tuple(coefficients), tuple(variances))
+    parent_nodes, split_nodes = (tuple(design.nodes[list(at)].tolist()) for at in (slopes, splits))
+    return Family(parent_nodes, split_nodes, tuple(coefficients), tuple(variances))
 
 
-def _corrected(equations: Equations, child: int, prior: GaussianScore) -> Family:
+def _transition(equations: Equations, child: int, prior: GaussianScore) -> Family:
+    """Within subjects, it keeps the bias-corrected coefficients."""
     design, parents = equations.design, equations.families[child]
+    if not design.within:
+        return _regress(design, child, parents, prior)
     rows, nu = design.row_set(parents), prior.prior_sample_size
-    squares = np.square(equations.centred(rows).shocks[:, child]).sum()
-    variance = (nu * prior.prior_variance + squares) / (nu + design.block(rows).freedom.sum())
+    squares = np.square(equations.centred(rows).innovations[:, child]).sum()
+    variance = (nu * prior.prior_variance + squares) / (
+        nu + design.block(rows).degrees_of_freedom.sum()
+    )
     slopes = equations.coefficients[child, design.columns_of(parents)].tolist()
-    ids = tuple(design.ids[list(parents)].tolist())
-    return _about_zero(Family(ids, (), ((0.0, *slopes),), (float(variance),)), equations.panel)
+    nodes = tuple(design.nodes[list(parents)].tolist())
+    return _about_zero(Family(nodes, (), ((0.0, *slopes),), (float(variance),)), equations.panel)
 
 
 def _about_zero(family: Family, panel: Panel) -> Family:
     """With the intercept that leaves no deviation when variables are at the study's means."""
-    offset = 2 * panel.values.shape[1]
+    numbering = panel.numbering
     usual = [
-        np.nanmean(panel.variables[parent - offset].columns, axis=0) if parent >= offset else [0.0]
+        np.nanmean(panel.variables[numbering.variable(parent)].columns, axis=0)
+        if numbering.is_variable(parent)
+        else [0.0]
         for parent in family.parents
     ]
     slopes = family.coefficients[0][1:]
@@ -124,47 +153,50 @@ def _about_zero(family: Family, panel: Panel) -> Family:
     return replace(family, coefficients=((intercept, *slopes),))
 
 
-def _level(
+def _intercept(
     of_means: Candidates, child: int, parents: Parents, in_mean: float, prior: GaussianScore
 ) -> Family:
-    """A subject's mean is its level plus the mean of its deviations, whose variance comes off."""
+    """A subject's mean is its intercept plus its mean deviation, whose variance comes off."""
     family = _regress(of_means.design, child, parents, prior)
     spread = np.asarray(of_means.spreads)[child]
     variances = np.array(family.variances) * spread**2
-    variances = np.maximum(variances - in_mean / (1 - in_mean), _LEAST_LEVEL_SHARE * variances)
+    variances = np.maximum(variances - in_mean / (1 - in_mean), _LEAST_INTERCEPT_SHARE * variances)
     coefficients = tuple(map(tuple, (np.array(family.coefficients) * spread).tolist()))
     return replace(family, coefficients=coefficients, variances=tuple(variances.tolist()))
 
 
 def _share_in_mean(equations: Equations) -> np.ndarray:
-    """(children,) the share of a deviation's variance that is in its subject's mean."""
+    """(children,) the share of a deviation's variance that is in its subject's mean, for an
+    AR(1) series with the child's self coefficient."""
     panel = equations.panel
     sizes = np.bincount(panel.visits.subjects[panel.assayed(equations.candidates.layer)])
     sizes, lags = sizes[sizes > 0, None], np.arange(1, sizes.max())
     pairs = (2 * np.maximum(sizes - lags, 0) / sizes**2).mean(axis=0)
-    persistence = equations.coefficients[:, equations.candidates.own].diagonal()
+    persistence = equations.coefficients[:, equations.candidates.own_lags].diagonal()
     return (1 / sizes).mean() + persistence.clip(0, _MOST_PERSISTENCE)[:, None] ** lags @ pairs
 
 
-def _first_slices(equations: Equations) -> Design:
+def _first_slice_design(equations: Equations) -> Design:
     """The layer's samples that follow no other, with every same-slice parent that it could have."""
-    panel, steps, layer = equations.panel, equations.design, equations.candidates.layer
-    p, subjects = panel.values.shape[1], panel.visits.subjects
+    panel, transitions, layer = equations.panel, equations.design, equations.candidates.layer
+    numbering, subjects = panel.numbering, panel.visits.subjects
     rows = np.flatnonzero(panel.assayed(layer) & (panel.previous[:, layer] < 0))
-    is_variable = steps.ids >= 2 * p
-    variables = [panel.variables[k].columns for k in steps.ids[is_variable] - 2 * p]
+    p, is_variable = numbering.n_features, numbering.is_variable(transitions.nodes)
+    variables = [
+        panel.variables[k].columns for k in numbering.variable(transitions.nodes[is_variable])
+    ]
     columns = np.hstack([values[rows] for values in (panel.values, *variables)])
     if panel.within:
-        levels = [panel.levels, *(means(v, subjects, len(panel.levels)) for v in variables)]
-        columns -= np.hstack(levels)[subjects[rows]]
+        of_variables = [means(v, subjects, len(panel.subject_means)) for v in variables]
+        columns -= np.hstack([panel.subject_means, *of_variables])[subjects[rows]]
     return Design(
         columns[:, equations.features],
         columns,
         rows,
         subjects[rows],
-        np.r_[np.arange(p), steps.ids[is_variable]],
-        np.r_[np.ones(p, dtype=int), steps.widths[is_variable]],
-        np.r_[np.zeros(p, dtype=bool), steps.splitting[is_variable]],
+        np.r_[numbering.of_feature(np.arange(p)), transitions.nodes[is_variable]],
+        np.r_[np.ones(p, dtype=int), transitions.widths[is_variable]],
+        np.r_[np.zeros(p, dtype=bool), transitions.splitting[is_variable]],
         within=False,
     )
 
@@ -175,6 +207,6 @@ def _phenotype_prior(structure: Structure) -> PhenotypePrior | None:
         return None
     counts = phenotype_counts(panel, parents)
     counts = counts.reshape(-1, counts.shape[-1]) + panel.settings.prior_sample_size / counts.size
-    chances = counts / counts.sum(axis=1, keepdims=True)
-    ids = tuple(2 * panel.values.shape[1] + k for k in parents)
-    return PhenotypePrior(ids, tuple(map(tuple, chances.tolist())))
+    probabilities = counts / counts.sum(axis=1, keepdims=True)
+    nodes = tuple(panel.numbering.of_variable(k) for k in parents)
+    return PhenotypePrior(nodes, tuple(map(tuple, probabilities.tolist())))

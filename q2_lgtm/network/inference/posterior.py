@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from q2_lgtm.network.inference.kalman_filter import side_by_side
-from q2_lgtm.network.inference.state_space import MAX_ROWS, System
+from q2_lgtm.network.inference.kalman_filter import filters_in_batches
+from q2_lgtm.network.inference.state_space import MAX_ROWS, StateSpaceModel
 from q2_lgtm.network.preparation import logs
-from q2_lgtm.network.preparation.panel import abundances, as_logs
+from q2_lgtm.network.preparation.scaling import abundances, as_logs
 from q2_lgtm.results.network.findings import NetworkPosterior
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import PHENOTYPE
@@ -17,54 +17,58 @@ from q2_lgtm.study import InputError, Study, Visits
 from q2_lgtm.study.errors import examples
 from q2_lgtm.study.limits import check_limit
 
-_LEAST_CHANCE = 1e-300
+_LEAST_PROBABILITY = 1e-300  # near the least float, so that a surprise is finite
 
 
 def infer(
     network: DynamicBayesianNetwork, study: Study, targets: list[str] | None
 ) -> NetworkPosterior:
-    """Targets are withheld from the evidence at every visit."""
-    system = System(network.parameters, network.visits, network.settings)
+    """The filtered posterior of each target at each visit, and each observed value's
+    leave-one-out prediction. `targets` name layers, features or the phenotype, and are withheld
+    at every visit."""
+    model = StateSpaceModel(network.parameters, network.visits, network.settings)
     is_target = _targets(network, study, targets)
-    p, visits = system.n_features, study.visits
+    p, visits = model.n_features, study.visits
     check_limit(
         len(visits) * p, MAX_ROWS, "The posterior", "rows", "Pass fewer subjects at a time."
     )
-    values, columns = system.read(study)
+    values, columns = model.read(study)
     evidence, given = np.where(is_target[:p], np.nan, values), columns.copy()
-    span = np.array([], dtype=int) if system.phenotype is None else system.spans[system.phenotype]
+    span = np.array([], dtype=int) if model.phenotype is None else model.spans[model.phenotype]
     if is_target[p:].any():
         given[:, span] = np.nan
     means, spreads, tails = np.empty((3, *values.shape))
-    chances = np.zeros((len(values), len(span) + 1))
+    probabilities = np.zeros((len(values), len(span) + 1))
     wanted = is_target[:p] | ~np.isnan(values)
-    for tracker, in_turn in side_by_side(system, visits.subjects, values, given):
-        for rows in in_turn:
-            tracker.advance(visits.times[rows, None], given[rows], wanted[rows])
-            found, n = tracker.cross_predict(evidence[rows]), len(rows)
+    for kalman, rows_by_visit in filters_in_batches(model, visits.subjects, values, given):
+        for rows in rows_by_visit:
+            kalman.predict(visits.times[rows, None], given[rows], wanted[rows])
+            found, n = kalman.update_leaving_one_out(evidence[rows]), len(rows)
             with np.errstate(invalid="ignore", divide="ignore"):  # layers that didn't move
                 means[rows], spreads[rows] = found.mean, found.spread
                 tails[rows] = found.tail(values[rows])
-            chances[rows, tracker.levels[:, :n]] = tracker.probabilities[:, :n]
+            probabilities[rows, kalman.levels[:, :n]] = kalman.probabilities[:, :n]
 
-    cells = _in_units(system, study, means, spreads)
+    cells = _in_units(model, study, means, spreads)
     with np.errstate(invalid="ignore", divide="ignore"):
         cells |= {"z_score": (values - means) / spreads, "surprise": _surprise(tails)}
     names, layers = (network.nodes[name].to_numpy()[:p] for name in ("name", "layer"))
     roles = np.where(is_target[:p], "target", "evidence").astype(object)
     parts = [(wanted, cells | {"layer": layers, "variable": names, "role": roles})]
-    if system.phenotype is not None:
-        phenotype = system.variables[system.phenotype]
-        is_observed = system.phenotypes(columns)[:, None] == np.arange(chances.shape[1])
+    if model.phenotype is not None:
+        phenotype = model.variables[model.phenotype]
+        is_observed = model.phenotypes(columns)[:, None] == np.arange(probabilities.shape[1])
         posterior = {
             "layer": PHENOTYPE,
             "variable": phenotype.name,
             "role": "target",
             "level": phenotype.levels.to_numpy(),
-            "probability": chances,
-            "surprise": np.where(is_observed, _surprise(chances), np.nan),
+            "probability": probabilities,
+            "surprise": np.where(is_observed, _surprise(probabilities), np.nan),
         }
-        parts.insert(0, (np.broadcast_to(np.isnan(given[:, span[:1]]), chances.shape), posterior))
+        parts.insert(
+            0, (np.broadcast_to(np.isnan(given[:, span[:1]]), probabilities.shape), posterior)
+        )
     return NetworkPosterior(_long_table(parts, visits), study.notes)
 
 
@@ -102,13 +106,13 @@ def _targets(
 
 
 def _in_units(
-    system: System, study: Study, means: np.ndarray, spreads: np.ndarray
+    model: StateSpaceModel, study: Study, means: np.ndarray, spreads: np.ndarray
 ) -> dict[str, np.ndarray]:
     names = ("predicted", "observed", "log_mean", "log_sd")
     cells = {name: np.full(means.shape, np.nan) for name in names}
     layers = {layer.name: layer for layer in study.layers}
-    for position, fitted in enumerate(system.layers):
-        at = system.layer_of == position
+    for position, fitted in enumerate(model.layers):
+        at = model.layer_of == position
         log_means = as_logs(means[:, at], fitted, study.visits.times)
         # Where a composition wasn't assayed, its shares are closed with the usual remainder.
         totals = np.logaddexp(logsumexp(log_means, axis=1), fitted.remainder_mean)
@@ -119,12 +123,10 @@ def _in_units(
             shifts = np.where(layer.assayed, known, shifts)
         predicted = np.exp(log_means + shifts[:, None])
         cells["predicted"][:, at] = predicted.clip(max=1 if fitted.logs.compositional else np.inf)
-        cells["log_mean"][:, at], cells["log_sd"][:, at] = (
-            log_means,
-            spreads[:, at] * fitted.spreads,
-        )
+        cells["log_mean"][:, at] = log_means
+        cells["log_sd"][:, at] = spreads[:, at] * fitted.spreads
     return cells
 
 
-def _surprise(chances: np.ndarray) -> np.ndarray:
-    return -np.log10(np.maximum(chances, _LEAST_CHANCE))
+def _surprise(probabilities: np.ndarray) -> np.ndarray:
+    return -np.log10(np.maximum(probabilities, _LEAST_PROBABILITY))

@@ -1,4 +1,9 @@
-"""A fitted network as a linear Gaussian system, once its variables are given."""
+"""A fitted network as a linear Gaussian state-space model, once its variables are given.
+
+The state is a subject's intercepts and its current deviations, and a standard value is their sum. A
+*hypothesis* is a level that the subject's phenotype may have. A *component* is a set of features
+that edges connect.
+"""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -9,7 +14,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components
 
-from q2_lgtm.network.preparation.panel import layer_of, standard_values
+from q2_lgtm.network.preparation.panel import layer_of
+from q2_lgtm.network.preparation.scaling import standard_values
 from q2_lgtm.network.preparation.variables import codes_of, read_variables
 from q2_lgtm.network.regression.caching import cached_method
 from q2_lgtm.results.network.parts import PHENOTYPE, Family, NetworkSettings, Parameters
@@ -17,10 +23,11 @@ from q2_lgtm.study import Study, Visits
 
 MAX_ROWS = 30_000_000  # of a posterior or a forecast
 HOLD, FRESH, STEP = range(3)  # what a layer does at a visit: nothing, a first slice, a transition
+_DYNAMIC_PARTS = ("first_slices", "transitions", "innovations")  # of `Parameters`
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class StructuralEquations:
     """Every feature's family under one configuration of the discrete variables."""
 
     same_slice: np.ndarray  # (features, features)
@@ -28,10 +35,10 @@ class Linear:
     given: np.ndarray  # (features, 1 + the variables' columns)
     variances: np.ndarray
 
-    def among(self, members: np.ndarray) -> "Linear":
+    def among(self, members: np.ndarray) -> "StructuralEquations":
         """With a first axis for the (components, size) `members`."""
         pairs = members[:, :, None], members[:, None]
-        return Linear(
+        return StructuralEquations(
             self.same_slice[pairs], self.lagged[pairs], self.given[members], self.variances[members]
         )
 
@@ -44,24 +51,29 @@ class Transition(NamedTuple):
     noise: np.ndarray  # its covariance
 
 
-class System:
+class StateSpaceModel:
     """Its methods take a row of the variables' `columns` for each of several subjects."""
 
     def __init__(self, parameters: Parameters, fitted: Visits, settings: NetworkSettings) -> None:
         self.parameters, self.fitted, self.settings = parameters, fitted, settings
         self.layers, self.layer_of = parameters.layers, layer_of(parameters.layers)
         self.variables = variables = read_variables(fitted, settings)
-        self.n_features = p = len(self.layer_of)
+        self.numbering = parameters.numbering
+        self.n_features = p = self.numbering.n_features
         ends = np.cumsum([0] + [variable.columns.shape[1] for variable in variables])
         self.spans = [np.arange(start, end) for start, end in pairwise(ends)]
         self._usual = np.concatenate([[], *(np.nanmean(v.columns, axis=0) for v in variables)])
         self.phenotype = next((k for k, v in enumerate(variables) if v.layer == PHENOTYPE), None)
-        families = parameters.levels + parameters.first + parameters.steps
-        self._splitting = sorted({split - 2 * p for family in families for split in family.splits})
+        families = parameters.intercepts + parameters.first_slices + parameters.transitions
+        self._splitting = sorted(
+            {self.numbering.variable(split) for family in families for split in family.splits}
+        )
         self.components = _components(parameters)
         self.n_pairs = sum(members.size * members.shape[1] for members in self.components)
-        self._linear = cached_method(self._resolved, 2 * p**2)
-        self._transitions = cached_method(self._combined, 2 * self.n_pairs)
+        self._equations = cached_method(
+            self._structural_equations, p * self.numbering.n_feature_nodes
+        )
+        self._transitions = cached_method(self._reduced_forms, 2 * self.n_pairs)
         self._needs = self._needed_layers()
 
     def read(self, study: Study) -> tuple[np.ndarray, np.ndarray]:
@@ -87,11 +99,11 @@ class System:
         prior, known = self.parameters.phenotype, self.phenotypes(columns)[None]
         if prior is None or (known >= 0).all():
             return known, np.zeros(known.shape)
-        parents = [parent - 2 * self.n_features for parent in prior.parents]
+        parents = [self.numbering.variable(parent) for parent in prior.parents]
         found, at = distinct(self._codes(columns, parents))
         mixtures = [self._mixture(dict(zip(parents, codes, strict=True))) for codes in found]
-        chances = (np.array(mixtures) @ prior.probabilities)[at].T
-        return np.indices(chances.shape)[0], np.log(chances)
+        probabilities = (np.array(mixtures) @ prior.probabilities)[at].T
+        return np.indices(probabilities.shape)[0], np.log(probabilities)
 
     def assuming(self, columns: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """(hypotheses, subjects, columns), with these levels of the phenotype."""
@@ -101,13 +113,13 @@ class System:
             columns[..., span] = np.arange(1, len(span) + 1) == levels[..., None]
         return columns
 
-    def levels(self, columns: np.ndarray) -> np.ndarray:
-        """The means and the variances of subjects' levels, before any of their samples."""
-        if not self.parameters.levels:
+    def intercepts(self, columns: np.ndarray) -> np.ndarray:
+        """The means and the variances of subjects' intercepts, before any of their samples."""
+        if not self.parameters.intercepts:
             return np.zeros((2, *columns.shape[:-1], self.n_features))
         found, at = distinct(self._codes(columns, self._splitting))
-        linears = [self._linear("levels", codes) for codes in found]
-        tables = np.array([np.column_stack([each.given, each.variances]) for each in linears])[at]
+        equations = [self._equations("intercepts", codes) for codes in found]
+        tables = np.array([np.column_stack([each.given, each.variances]) for each in equations])[at]
         means = np.einsum("...fc,...c->...f", tables[..., :-1], self.inputs(columns))
         return np.array([means, tables[..., -1]])
 
@@ -118,7 +130,7 @@ class System:
         hypothesis and subject takes. `last_steps` numbers the visits at which layers last moved."""
         together = (last_steps[:, :, None] == last_steps[:, None]).argmax(axis=2)
         codes = self._codes(columns, self._splitting)
-        if self.parameters.levels:  # then no transition is split
+        if self.parameters.intercepts:  # then no transition is split
             codes = np.full_like(codes[:1], -1)
         keys = np.dstack([np.tile(np.hstack([moves, together]), (len(codes), 1, 1)), codes])
         found, at = distinct(keys)
@@ -129,15 +141,17 @@ class System:
         """A blank variable takes the study's mean."""
         return np.insert(np.where(np.isnan(columns), self._usual, columns), 0, 1, axis=-1)
 
-    def moving(self, wanted: np.ndarray) -> np.ndarray:
+    def layers_to_move(self, wanted: np.ndarray) -> np.ndarray:
         """(subjects, layers): those of the wanted features, and all that they depend on."""
         return wanted @ self._needs > 0
 
     def _needed_layers(self) -> np.ndarray:
         """(features, layers): its own, and those that point at that within a slice."""
         needs = np.eye(len(self.layers))
-        for family, layer in zip(self.parameters.steps, self.layer_of, strict=True):
-            needs[layer, self.layer_of[[j for j in family.parents if j < self.n_features]]] = 1
+        for family, layer in zip(self.parameters.transitions, self.layer_of, strict=True):
+            for parent in family.parents:
+                if self.numbering.is_feature(parent) and not self.numbering.lag(parent):
+                    needs[layer, self.layer_of[parent]] = 1
         return np.linalg.matrix_power(needs, len(needs))[self.layer_of]
 
     def _codes(self, columns: np.ndarray, variables: list[int]) -> np.ndarray:
@@ -147,35 +161,44 @@ class System:
         return codes
 
     def _mixture(self, codes: dict[int, int]) -> np.ndarray:
-        """The chance of each configuration. A blank has each level as often as the study has."""
-        chances = []
+        """Each configuration's probability. A blank has each level as often as the study has."""
+        probabilities = []
         for variable, code in codes.items():
             usual = self._usual[self.spans[variable]]
-            chances.append(
+            probabilities.append(
                 np.r_[1 - usual.sum(), usual] if code < 0 else np.eye(len(usual) + 1)[code]
             )
-        return reduce(np.kron, chances, np.ones(1))
+        return reduce(np.kron, probabilities, np.ones(1))
 
-    def _resolved(self, part: str, codes: tuple[int, ...]) -> Linear:
-        p, code_of = self.n_features, dict(zip(self._splitting, codes, strict=True))
+    def _structural_equations(self, part: str, codes: tuple[int, ...]) -> StructuralEquations:
+        """One part of the parameters as matrices, with these levels of the splitting variables.
+        Where a level is blank, the mixture's mean and variance stand in."""
+        numbering, code_of = self.numbering, dict(zip(self._splitting, codes, strict=True))
         families: tuple[Family, ...] = getattr(self.parameters, part)
-        table, variances = np.zeros((p, 2 * p + 1 + len(self._usual))), np.empty(p)
+        # The table has a column for each feature's node, then the constant, then the variables'.
+        constant = numbering.n_feature_nodes
+        table = np.zeros((self.n_features, constant + 1 + len(self._usual)))
+        variances = np.empty(self.n_features)
         for child, family in enumerate(families):
-            chances = self._mixture({k - 2 * p: code_of[k - 2 * p] for k in family.splits})
+            splits = [numbering.variable(split) for split in family.splits]
+            probabilities = self._mixture({variable: code_of[variable] for variable in splits})
             spans = [
-                [j] if j < 2 * p else 2 * p + 1 + self.spans[j - 2 * p] for j in family.parents
+                [parent]
+                if numbering.is_feature(parent)
+                else constant + 1 + self.spans[numbering.variable(parent)]
+                for parent in family.parents
             ]
             coefficients = np.array(family.coefficients)
-            table[child, np.concatenate([[2 * p], *spans])] = chances @ coefficients
-            between = np.square(coefficients[:, 0] - table[child, 2 * p])
-            variances[child] = chances @ (family.variances + between)
-        return Linear(table[:, :p], table[:, p : 2 * p], table[:, 2 * p :], variances)
+            table[child, np.concatenate([[constant], *spans])] = probabilities @ coefficients
+            between = np.square(coefficients[:, 0] - table[child, constant])
+            variances[child] = probabilities @ (family.variances + between)
+        return StructuralEquations(*numbering.by_lag(table), table[:, constant:], variances)
 
-    def _combined(self, key: tuple[int, ...]) -> list[Transition]:
+    def _reduced_forms(self, key: tuple[int, ...]) -> list[Transition]:
         """The key: each layer's move, the first layer that last moved with it, and the codes."""
         n = len(self.layers)
         moves, together = np.reshape(key[: 2 * n], (2, n))[:, self.layer_of]
-        parts = [self._linear(part, key[2 * n :]) for part in ("first", "steps", "shocks")]
+        parts = [self._equations(part, key[2 * n :]) for part in _DYNAMIC_PARTS]
         return [
             _transition(moves[members], together[members], *(part.among(members) for part in parts))
             for members in self.components
@@ -183,21 +206,30 @@ class System:
 
 
 def _transition(
-    moves: np.ndarray, together: np.ndarray, first: Linear, steps: Linear, shocks: Linear
+    moves: np.ndarray,
+    together: np.ndarray,
+    first: StructuralEquations,
+    transitions: StructuralEquations,
+    innovations: StructuralEquations,
 ) -> Transition:
+    """The reduced form of the structural equations, in which each feature makes its layer's
+    move. `together` is equal for features whose layers last moved at the same visit."""
     identity = np.eye(moves.shape[1])
     is_held, is_fresh, is_step = (moves[:, :, None] == move for move in (HOLD, FRESH, STEP))
     # A lagged parent counts only if its layer moved at the visit that the step starts from.
     # If not, it is unknown, and its effect is noise.
     is_known = together[:, :, None] == together[:, None]
-    unknown = np.square(steps.lagged * ~is_known).sum(axis=2, keepdims=True)
-    spread = np.linalg.inv(identity - shocks.same_slice * is_step)
-    own = (moves == FRESH) * first.variances + (moves == STEP) * steps.variances * shocks.variances
+    unknown = np.square(transitions.lagged * ~is_known).sum(axis=2, keepdims=True)
+    spread = np.linalg.inv(identity - innovations.same_slice * is_step)
+    unexplained = (moves == STEP) * transitions.variances * innovations.variances
+    own = (moves == FRESH) * first.variances + unexplained
     noise = spread * own[:, None] @ spread.swapaxes(1, 2) + identity * unknown * is_step
-    solved = np.linalg.inv(identity - is_fresh * first.same_slice - is_step * steps.same_slice)
+    solved = np.linalg.inv(
+        identity - is_fresh * first.same_slice - is_step * transitions.same_slice
+    )
     return Transition(
-        solved @ (is_step * is_known * steps.lagged + is_held * identity),
-        solved @ (is_fresh * first.given + is_step * steps.given),
+        solved @ (is_step * is_known * transitions.lagged + is_held * identity),
+        solved @ (is_fresh * first.given + is_step * transitions.given),
         solved @ noise @ solved.swapaxes(1, 2),
     )
 
@@ -205,13 +237,13 @@ def _transition(
 def _components(parameters: Parameters) -> list[np.ndarray]:
     """For each size, the (components, size) features that paths join. Given the variables,
     components are independent, so inference costs the cube of their sizes, not of their sum."""
-    p = len(parameters.steps)
+    numbering, p = parameters.numbering, len(parameters.transitions)
     edges = [
-        (child, parent % p)
-        for families in (parameters.first, parameters.steps, parameters.shocks)
+        (child, numbering.feature(parent))
+        for families in (parameters.first_slices, parameters.transitions, parameters.innovations)
         for child, family in enumerate(families)
-        for parent in (child, *family.parents)
-        if parent < 2 * p
+        for parent in (numbering.of_feature(child), *family.parents)
+        if numbering.is_feature(parent)
     ]
     graph = csr_matrix((np.ones(len(edges)), tuple(np.transpose(edges))), shape=(p, p))
     labels = connected_components(graph, directed=False)[1]

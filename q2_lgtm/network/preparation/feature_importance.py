@@ -9,16 +9,18 @@ _MOST_IN_TREE = (
 )
 
 
-def relevance(method: str, levels: np.ndarray, labels: np.ndarray, seed: int) -> np.ndarray:
-    """Each feature's score, from (subjects, features) non-negative levels.
+def feature_importances(
+    method: str, subject_means: np.ndarray, labels: np.ndarray, seed: int
+) -> np.ndarray:
+    """Each feature's score, from (subjects, features) non-negative means.
 
     A subject is one row. With a row per sample, a forest learns to recognise subjects.
     """
     from sklearn import feature_selection
 
-    levels = levels.round(6)
-    varied = np.ptp(levels, axis=0) > 0
-    data, scores = levels[:, varied], np.zeros(len(varied))
+    subject_means = subject_means.round(6)
+    varied = np.ptp(subject_means, axis=0) > 0
+    data, scores = subject_means[:, varied], np.zeros(len(varied))
     if method == "chi-squared":
         scores[varied] = feature_selection.chi2(data, labels)[0]
     elif method == "anova":

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from q2_lgtm.network.gaussian_score import GaussianScore
-from q2_lgtm.network.preparation.feature_importance import relevance
+from q2_lgtm.network.preparation.feature_importance import feature_importances
 from q2_lgtm.network.preparation.logs import fit_log_scale, heights, narrowed
 from q2_lgtm.results.network.findings import BAYES_FACTOR_CUTS, RANKING_METHODS
 from q2_lgtm.results.network.parts import LogScale, NetworkSettings
@@ -43,6 +43,7 @@ class Selection:
 def screen(
     values: csr_matrix, feature_ids: pd.Index, compositional: bool, min_prevalence: float, name: str
 ) -> Screened:
+    """Takes logs of the (samples, features) `values`, and drops rare and constant features."""
     prevalence = values.getnnz(axis=0) / values.shape[0]
     common = np.flatnonzero((prevalence >= min_prevalence) & (prevalence > 0))
     if not len(common):
@@ -54,7 +55,7 @@ def screen(
     scale = fit_log_scale(values[:, common], feature_ids[common], compositional)
     above = heights(values, feature_ids, scale)
     variances = np.asarray(above.power(2).mean(axis=0) - np.square(above.mean(axis=0))).ravel()
-    varied = np.flatnonzero(variances > 1e-10)
+    varied = np.flatnonzero(variances > 1e-10)  # more than rounding error
     if not len(varied):
         raise InputError(
             f"None of the {len(common):,} prevalent features of the {name} varies between "
@@ -72,7 +73,8 @@ def select(
     settings: NetworkSettings,
     name: str,
 ) -> Selection:
-    """`subjects` has a code per sample, and `phenotypes` a code per subject code, or -1."""
+    """The best `n_features` by the settings' method. `subjects` has a code per sample, and
+    `phenotypes` a code per subject code, or -1."""
     method = settings.selection_method
     counts = {"n_features_screened": len(screened.prevalence)}
     # Rounding keeps the last digits, which the order of rows can change, out of the ranking.
@@ -81,17 +83,23 @@ def select(
     eligible = np.ones(len(variances), dtype=bool)
     is_ranked = method in RANKING_METHODS and settings.n_features < len(variances)
     if phenotypes is not None:
-        levels, labels = screened.subject_means(subjects), phenotypes[np.unique(subjects)]
+        subject_means, labels = screened.subject_means(subjects), phenotypes[np.unique(subjects)]
         if settings.dynamics == "pooled":
-            evidence = _evidence_of_samples(screened.heights, phenotypes[subjects], settings)
+            factors = _log_bayes_factors_of_samples(
+                screened.heights, phenotypes[subjects], settings
+            )
         else:
-            evidence = log_bayes_factors(levels, labels, settings)
-        counts |= {f"above_{cut}": int((evidence > cut).sum()) for cut in BAYES_FACTOR_CUTS}
+            factors = log_bayes_factors(subject_means, labels, settings)
+        counts |= {f"above_{cut}": int((factors > cut).sum()) for cut in BAYES_FACTOR_CUTS}
         if settings.min_log_bayes_factor is not None:
-            eligible = _passing(evidence, settings.min_log_bayes_factor, name)
+            eligible = _passing(factors, settings.min_log_bayes_factor, name)
         if is_ranked:
             known = labels >= 0
-            keys.append(relevance(method, levels[known], labels[known], settings.random_seed))
+            keys.append(
+                feature_importances(
+                    method, subject_means[known], labels[known], settings.random_seed
+                )
+            )
     ranked = np.lexsort(keys)[::-1]
     chosen = np.sort(ranked[eligible[ranked]][: settings.n_features])
     return Selection(
@@ -105,8 +113,12 @@ def log_bayes_factors(
     settings: NetworkSettings,
     weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Of each column's dependence on the labels against none. Rows labelled -1 are left out.
-    With (resamples, rows) `weights` there is a row for each resample."""
+    """For each column of the (rows, features) `values`: its Bayesian `GaussianScore` with a normal
+    distribution for each label, less that with one for all.
+
+    Rows labelled -1 are left out. With (resamples, rows) `weights` there is a row for each
+    resample.
+    """
     known = labels >= 0
     counts = np.ones(known.sum()) if weights is None else weights[:, known].astype(float)
     values, labels = values[known], labels[known]
@@ -125,7 +137,7 @@ def log_bayes_factors(
     return split_into(levels) - split_into([np.sum(levels, axis=0)])
 
 
-def _evidence_of_samples(
+def _log_bayes_factors_of_samples(
     values: csr_matrix, labels: np.ndarray, settings: NetworkSettings
 ) -> np.ndarray:
     """Only a few features are dense at a time."""
@@ -134,11 +146,11 @@ def _evidence_of_samples(
     return np.concatenate([log_bayes_factors(part, labels, settings) for part in parts])
 
 
-def _passing(evidence: np.ndarray, least: float, name: str) -> np.ndarray:
-    if evidence.max() <= least:
+def _passing(factors: np.ndarray, least: float, name: str) -> np.ndarray:
+    if factors.max() <= least:
         raise InputError(
-            f"None of the {len(evidence):,} screened features of the {name} has a log Bayes factor "
-            f"above {least:g} against the phenotype; the largest is {evidence.max():.1f}. Lower "
+            f"None of the {len(factors):,} screened features of the {name} has a log Bayes factor "
+            f"above {least:g} against the phenotype; the largest is {factors.max():.1f}. Lower "
             "`min_log_bayes_factor`, or leave it out."
         )
-    return evidence > least
+    return factors > least

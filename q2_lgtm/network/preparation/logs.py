@@ -2,8 +2,9 @@
 
 A compositional value is log(share) minus the sample's log geometric mean. That mean is taken over
 the reference features present in the sample, each relative to its usual log, so it needs no
-pseudocount; with no zeros it is the centred log-ratio. A zero then takes its feature's floor,
-which is the same in every sample: a pseudocount would make all absent features move together.
+pseudocount; with no zeros it is the centred log-ratio (Aitchison 1986). A zero then takes its
+feature's floor, which is the same in every sample: a pseudocount would make all absent features
+move together.
 """
 
 from dataclasses import replace
@@ -15,6 +16,8 @@ from scipy.sparse import csc_matrix, csr_matrix
 from q2_lgtm.results.network.parts import LogScale
 from q2_lgtm.study.grouping import sorted_quantiles
 
+# A feature's floor is at the quantile of its non-zero values that equals its share of zeros. Values
+# below the floor are raised to it, so this cap leaves at least four fifths of them as they are.
 _FLOOR_QUANTILE = 0.2
 
 
@@ -27,11 +30,11 @@ def fit_log_scale(values: csr_matrix, feature_ids: pd.Index, compositional: bool
     # Half of a low value. Half of the lowest, which one deep sample sets, would make the jumps
     # between zero and non-zero drown every other change.
     quantiles = np.minimum(_FLOOR_QUANTILE, 1 - values.getnnz(axis=0) / values.shape[0])
-    return replace(scale, floors=_quantiles(present, quantiles) - np.log(2))
+    return replace(scale, floors=_sort_in_place_for_quantiles(present, quantiles) - np.log(2))
 
 
-def _quantiles(values: csc_matrix, shares: np.ndarray) -> np.ndarray:
-    """Of each column's stored values, which are sorted in place."""
+def _sort_in_place_for_quantiles(values: csc_matrix, shares: np.ndarray) -> np.ndarray:
+    """A quantile of each column's stored values."""
     for column in np.split(values.data, values.indptr[1:-1]):
         column.sort()
     return sorted_quantiles(values.data, values.indptr[:-1], np.diff(values.indptr), shares)
@@ -50,6 +53,7 @@ def heights(values: csr_matrix, feature_ids: pd.Index, scale: LogScale) -> csr_m
 
 
 def logs(values: csr_matrix, feature_ids: pd.Index, scale: LogScale) -> np.ndarray:
+    """(samples, the scale's features), with each zero at its feature's floor."""
     return heights(values, feature_ids, scale).toarray() + scale.floors
 
 

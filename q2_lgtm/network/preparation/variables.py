@@ -9,7 +9,7 @@ from q2_lgtm.results.network.parts import COVARIATES, PHENOTYPE, NetworkSettings
 from q2_lgtm.study import Visits
 from q2_lgtm.study.limits import check_limit
 
-MAX_LEVELS = 20
+MAX_LEVELS = 20  # each level is a column of every design, or a regression of its own
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakMethod
 
-CACHED_CELLS = 20_000_000
+CACHED_CELLS = 20_000_000  # 160 MB of floats for each cache
 FEWEST_CACHED = 8
 
 

@@ -4,7 +4,7 @@ Every log-ratio of a sample moves with its denominator. To first order that adds
 source i and target j a term a[i] x loading[j] if the target is compositional, and a term
 loading[i] x b[j] if the source is. A feature's loading is how far it follows the denominator: a
 zero doesn't. Most pairs have no edge, so a and b are fitted to the scores themselves, leaving
-out the pairs that stand out, much as SparCC does for correlations.
+out the pairs that stand out, much as SparCC does for correlations (Friedman and Alm 2012).
 """
 
 import numpy as np
@@ -12,10 +12,16 @@ import numpy as np
 from q2_lgtm.network.preparation.panel import Panel
 
 FEWEST_FEATURES = 4  # with fewer, a and b would fit every pair exactly
-_ROUNDS, _STANDS_OUT = 4, 3.0
+# A pair stands out at three standard errors, which 0.3% of null pairs reach. A round leaves out at
+# most one pair a feature, so four cover a feature with a few true edges.
+_OUTLIER_Z, _OUTLIER_ROUNDS = 3.0, 4
+# The search's screen is a two-sided test at about 5%. It is lenient, as q-values come afterwards.
+_SCREENING_Z = 2
+# Rounded before they are ranked, so that the order of rows can't break a tie.
+_DECIMALS = 4
 
 
-def loadings(panel: Panel, layer: int, weights: np.ndarray | None = None) -> np.ndarray:
+def denominator_loadings(panel: Panel, layer: int, weights: np.ndarray | None = None) -> np.ndarray:
     """(features,) how far standard values, times (subjects, features) weights, follow the layer's
     denominator. They are zero if it has none, or too few features to tell."""
     fitted, features, rows = panel.layers[layer], panel.features(layer), panel.assayed(layer)
@@ -27,24 +33,26 @@ def loadings(panel: Panel, layer: int, weights: np.ndarray | None = None) -> np.
     return present.mean(axis=0) / fitted.spreads
 
 
-def beyond_closure(shocks: np.ndarray, of_features: np.ndarray) -> np.ndarray:
+def beyond_closure(innovations: np.ndarray, of_features: np.ndarray) -> np.ndarray:
     """(features, features): the pairs whose correlation closure doesn't plainly explain."""
-    pairs, products = ~np.eye(len(of_features), dtype=bool), shocks.T @ shocks
-    spreads = np.sqrt(np.outer(products.diagonal(), products.diagonal()) / len(shocks))
-    without_closure(products[:, :, None], spreads, pairs, of_features, of_features)
-    return np.abs(products) > 2 * spreads
+    pairs, products = ~np.eye(len(of_features), dtype=bool), innovations.T @ innovations
+    standard_errors = np.sqrt(np.outer(products.diagonal(), products.diagonal()) / len(innovations))
+    scores = products[:, :, None]  # as one cluster
+    subtract_closure_in_place(scores, standard_errors, pairs, of_features, of_features)
+    return np.abs(scores[:, :, 0]) > _SCREENING_Z * standard_errors
 
 
 def least_changed(effects: np.ndarray) -> np.ndarray:
     """Marks the half of the features whose (features, columns) effects are nearest the median."""
     distances = np.abs(effects - np.median(effects, axis=0))
-    farthest = (distances / (np.median(distances, axis=0) + 1e-12)).max(axis=1).round(4)
+    farthest = (distances / (np.median(distances, axis=0) + 1e-12)).max(axis=1).round(_DECIMALS)
     return farthest <= np.median(farthest)
 
 
-def without_shift(scores: np.ndarray, of_targets: np.ndarray) -> None:
-    """Changes a variable's (targets, columns, clusters) scores in place. One that raises some
-    features lowers the log-ratios of all others, so it is taken against those that change least."""
+def subtract_shift_in_place(scores: np.ndarray, of_targets: np.ndarray) -> None:
+    """Takes a variable's (targets, columns, clusters) scores against the targets that it changes
+    least, since raising some features lowers the log-ratios of all others. `of_targets` are
+    their loadings."""
     if of_targets.any():
         effects = scores.sum(axis=2) / np.maximum(of_targets, 1e-12)[:, None]
         weights = of_targets * least_changed(effects)
@@ -52,36 +60,40 @@ def without_shift(scores: np.ndarray, of_targets: np.ndarray) -> None:
         scores -= of_targets[:, None, None] * shift
 
 
-def without_closure(
+def subtract_closure_in_place(
     scores: np.ndarray,
-    spreads: np.ndarray,
+    standard_errors: np.ndarray,
     pairs: np.ndarray,
     target_loadings: np.ndarray,
     source_loadings: np.ndarray,
 ) -> None:
-    """Changes the (targets, sources, clusters) `scores` of the `pairs` in place.
+    """Subtracts the denominator's fitted terms from the (targets, sources, clusters) `scores` of
+    the (targets, sources) `pairs`.
 
-    `spreads` are the standard errors of their sums over clusters.
+    `standard_errors` are those of the scores' sums over clusters.
     """
     if not (target_loadings.any() or source_loadings.any()):
         return
     totals = scores.sum(axis=2, keepdims=True)
     ordinary, others = pairs.copy(), scores[~pairs]
-    for _ in range(_ROUNDS):
-        left = totals.copy()
-        _subtract_fit(left, ordinary, target_loadings, source_loadings)
-        z = np.where(ordinary, np.abs(left[:, :, 0]) / (spreads + 1e-12), 0).round(4)
-        stands_out = (z == z.max(axis=0)) & (z == z.max(axis=1, keepdims=True)) & (z > _STANDS_OUT)
+    for _ in range(_OUTLIER_ROUNDS):
+        residuals = totals.copy()
+        _subtract_fit_in_place(residuals, ordinary, target_loadings, source_loadings)
+        z = np.where(ordinary, np.abs(residuals[:, :, 0]) / (standard_errors + 1e-12), 0).round(
+            _DECIMALS
+        )
+        stands_out = (z == z.max(axis=0)) & (z == z.max(axis=1, keepdims=True)) & (z > _OUTLIER_Z)
+        # Each term of a and b keeps two pairs, since it would fit one exactly.
         stands_out &= (ordinary.sum(axis=0) > 2) | ~target_loadings.any()
         stands_out &= (ordinary.sum(axis=1, keepdims=True) > 2) | ~source_loadings.any()
         if not stands_out.any():
             break
         ordinary &= ~stands_out
-    _subtract_fit(scores, ordinary, target_loadings, source_loadings)
+    _subtract_fit_in_place(scores, ordinary, target_loadings, source_loadings)
     scores[~pairs] = others
 
 
-def _subtract_fit(
+def _subtract_fit_in_place(
     scores: np.ndarray, used: np.ndarray, of_targets: np.ndarray, of_sources: np.ndarray
 ) -> None:
     """Least squares on the used pairs, for each cluster."""

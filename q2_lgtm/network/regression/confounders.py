@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from q2_lgtm.network.preparation.panel import Panel, trend_basis
+from q2_lgtm.network.preparation.panel import Panel
+from q2_lgtm.network.preparation.trend import coarse_knots, trend_basis
 from q2_lgtm.network.regression.closure import FEWEST_FEATURES, least_changed
 
-_GROUP_KNOTS, _ROWS_PER_TERM = 5, 15
+_ROWS_PER_TERM = 15  # the usual rule of thumb for a regression is 10 to 20
 
 
 def nuisance_terms(panel: Panel, layer: int) -> np.ndarray | None:
@@ -19,8 +20,7 @@ def nuisance_terms(panel: Panel, layer: int) -> np.ndarray | None:
         return None
     rows = np.flatnonzero(panel.previous[:, layer] >= 0)
     times, knots = panel.visits.times[rows], panel.layers[layer].knots
-    coarse = knots[np.unique(np.linspace(0, len(knots) - 1, _GROUP_KNOTS).round().astype(int))]
-    curves = trend_basis(times, coarse)[:, 1:].T
+    curves = trend_basis(times, coarse_knots(knots))[:, 1:].T
     terms = [v.columns[panel.previous[rows, layer]] for v in panel.variables if not v.constant]
     for variable in (v for v in reversed(panel.variables) if v.constant):
         terms += [variable.columns[rows] * curve[:, None] for curve in curves]
@@ -28,8 +28,8 @@ def nuisance_terms(panel: Panel, layer: int) -> np.ndarray | None:
     return np.hstack([trend_basis(times, knots), affordable])
 
 
-def level_shifts(panel: Panel, layer: int, variables: np.ndarray) -> np.ndarray | float:
-    """(subjects, features): the part of their levels that is only the denominator's.
+def denominator_shifts(panel: Panel, layer: int, variables: np.ndarray) -> np.ndarray | float:
+    """(subjects, features): the part of their means that is only the denominator's.
 
     A variable that raises some features lowers the log-ratios of all others. The reference is the
     half of all screened features that the (subjects, columns) `variables` change least.
@@ -38,12 +38,14 @@ def level_shifts(panel: Panel, layer: int, variables: np.ndarray) -> np.ndarray 
     if not fitted.logs.compositional or len(screened.prevalence) < FEWEST_FEATURES:
         return 0.0
     subjects = panel.visits.subjects[~np.isnan(panel.least_values[:, layer])]
-    levels = screened.subject_means(subjects)
-    levels = levels[np.isin(np.unique(subjects), panel.visits.subjects[panel.assayed(layer)])]
-    levels -= levels.mean(axis=0)
-    effects = levels.T @ np.nan_to_num(variables - np.nanmean(variables, axis=0))
+    subject_means = screened.subject_means(subjects)
+    subject_means = subject_means[
+        np.isin(np.unique(subjects), panel.visits.subjects[panel.assayed(layer)])
+    ]
+    subject_means -= subject_means.mean(axis=0)
+    effects = subject_means.T @ np.nan_to_num(variables - np.nanmean(variables, axis=0))
     weights = screened.prevalence * least_changed(effects / screened.prevalence[:, None])
     prevalence = screened.prevalence[
         screened.scale.feature_ids.get_indexer(fitted.logs.feature_ids)
     ]
-    return np.outer(levels @ weights / (weights @ weights), prevalence / fitted.spreads)
+    return np.outer(subject_means @ weights / (weights @ weights), prevalence / fitted.spreads)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+# These only choose the faster of equal computations.
 _FEW_RESAMPLES = 4
 _CELLS_AT_ONCE, _FEWEST_SUBJECTS = 500_000, 32
 
@@ -21,18 +22,16 @@ def weighted_products(
     starts, order = sizes.cumsum() - sizes, np.argsort(sizes)[(sizes == 0).sum() :]
     # Subjects of like sizes go together, so that few rows are padding.
     most = max(_CELLS_AT_ONCE // max(n_cells, 1), _FEWEST_SUBJECTS)
-    total, series = (
-        np.zeros((len(weights), n_cells)),
-        [np.ascontiguousarray(v.T) for v in (left, right)],
-    )
+    total = np.zeros((len(weights), n_cells))
+    series = [np.ascontiguousarray(side.T) for side in (left, right)]
     for batch in (order[first : first + most] for first in range(0, len(order), most)):
-        turns = np.arange(sizes[batch[-1]])
-        is_real = turns < sizes[batch, None]
-        rows = starts[batch, None] + turns * is_real
-        a, b = (v.take(rows, axis=1) for v in series)  # (columns, subjects, turns)
+        places = np.arange(sizes[batch[-1]])
+        is_real = places < sizes[batch, None]
+        rows = starts[batch, None] + places * is_real
+        a, b = (v.take(rows, axis=1) for v in series)  # (columns, subjects, places)
         a[:, ~is_real] = 0
-        own = a.swapaxes(0, 1) @ b.transpose(1, 2, 0)
-        total += weights[:, batch] @ own.reshape(len(batch), n_cells)
+        of_subjects = a.swapaxes(0, 1) @ b.transpose(1, 2, 0)
+        total += weights[:, batch] @ of_subjects.reshape(len(batch), n_cells)
     return total.reshape(len(weights), left.shape[1], right.shape[1])
 
 

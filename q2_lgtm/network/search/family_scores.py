@@ -1,4 +1,4 @@
-"""Scores of families, from Gram matrices, for many children and candidates at once."""
+"""Scores of families (a child and its parents), for many children and candidates at once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,17 +10,17 @@ from q2_lgtm.network.gaussian_score import GaussianScore
 from q2_lgtm.network.preparation.variables import codes_of
 from q2_lgtm.network.regression.caching import CACHED_CELLS, cached_method
 from q2_lgtm.network.regression.cross_products import weighted_products
-from q2_lgtm.network.regression.design import Block, Design, Parents, RowSet
+from q2_lgtm.network.regression.design import ALL_ROWS, Block, Design, Parents, RowSet
 from q2_lgtm.study.grouping import summing
 
-NOBODY = -1  # an empty place for a parent
+NO_PARENT = -1  # an empty place for a parent
 _CELLS_AT_ONCE = 50_000  # of families x candidates, so that the work stays in the cache
-_FEWEST_ROWS = 5
+_FEWEST_ROWS = 5  # a default family has this many parameters: 3 slopes, an intercept, a variance
 
 
 @dataclass(frozen=True, eq=False)
 class _Moments:
-    """The intercept is the last column."""
+    """The sufficient statistics of a regression. The intercept is the last column."""
 
     n: np.ndarray  # (resamples,)
     gram: np.ndarray  # (resamples, columns, columns)
@@ -33,8 +33,8 @@ Correction = Callable[[RowSet, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 def as_table(families: Sequence[Parents]) -> np.ndarray:
-    """(families, places)"""
-    places = list(zip_longest(*families, fillvalue=NOBODY))
+    """(families, places) parents, padded with `NO_PARENT`."""
+    places = list(zip_longest(*families, fillvalue=NO_PARENT))
     return np.array(places, dtype=np.intp).reshape(len(places), len(families)).T
 
 
@@ -51,7 +51,7 @@ def _n_cells(design: Design) -> int:
     return int(n_parts) * width * (width + design.children.shape[1])
 
 
-class Scorer:
+class FamilyScorer:
     """Parents that exist on different rows are compared only on identical rows.
 
     A family's score adds its parents a pattern at a time, the most complete first, and counts each
@@ -74,13 +74,14 @@ class Scorer:
         self._is_resampled = weights is not None
         self._weights = np.ones((1, design.subjects.max() + 1)) if weights is None else weights
         self._all_moments = cached_method(self._moments, len(self._weights) * _n_cells(design))
-        plain = (design.widths == 1) & ~design.splitting
-        self._is_plain = plain
+        one_slope = (design.widths == 1) & ~design.splitting
+        self._is_one_slope = one_slope
         # Families whose parents are of the same kinds are scored as one batch.
-        kinds = np.where(plain, -1 - design.patterns, np.arange(len(plain)))
-        self._kinds = np.r_[kinds, len(plain)]  # the last is that of nobody
+        kinds = np.where(one_slope, -1 - design.patterns, np.arange(len(one_slope)))
+        self._kinds = np.r_[kinds, len(one_slope)]  # the last is that of an empty place
 
     def scores(self, children: np.ndarray, families: np.ndarray) -> np.ndarray:
+        """(families,) the `GaussianScore` of each child with its row of parents."""
         scores = np.empty(len(children))
         for at, parents in self._batches(families, 1):
             scores[at] = self._stepwise(children[at], parents, None)[:, 0]
@@ -92,12 +93,15 @@ class Scorer:
         """(families, candidates): each family's score with one more parent, of those `wanted`."""
         patterns = self.design.patterns
         scores = np.full((len(children), len(patterns)), -np.inf)
-        plain = self._is_plain & wanted
-        alike = [np.flatnonzero(plain & (patterns == each)) for each in np.unique(patterns[plain])]
+        one_slope = self._is_one_slope & wanted
+        alike = [
+            np.flatnonzero(one_slope & (patterns == each))
+            for each in np.unique(patterns[one_slope])
+        ]
         for at, parents in self._batches(families, max(map(len, alike), default=1)):
             for added in alike:
                 scores[at[:, None], added] = self._stepwise(children[at], parents, added)
-            for other in np.flatnonzero(~self._is_plain & wanted):
+            for other in np.flatnonzero(~self._is_one_slope & wanted):
                 if other not in parents[0]:
                     grown = np.column_stack([parents, np.full(len(parents), other)])
                     scores[at, other] = self._stepwise(children[at], grown, None)[:, 0]
@@ -127,12 +131,13 @@ class Scorer:
         for alike in np.split(positions, changes + 1):
             for first in range(0, len(alike), most):
                 at = alike[first : first + most]
-                yield at, families[at, : (families[at[0]] != NOBODY).sum()]
+                yield at, families[at, : (families[at[0]] != NO_PARENT).sum()]
 
     def _stepwise(
         self, children: np.ndarray, parents: np.ndarray, added: np.ndarray | None
     ) -> np.ndarray:
-        """With each of the plain candidates `added`, which share a pattern, or just the parents."""
+        """The score that adds parents a missingness pattern at a time, shaped as by `_on_rows`.
+        The candidates `added` have one column each, and share a pattern."""
         patterns = self.design.patterns[parents[0]]
         joining = [] if added is None else [int(self.design.patterns[added[0]])]
         steps = sorted({*patterns.tolist(), *joining})
@@ -142,7 +147,7 @@ class Scorer:
             return self._on_rows(rows, children, parents[:, patterns <= last], candidates)
 
         is_complete = bool(steps) and not self.design.rows_with(steps[:1])
-        total = through(steps[0] if is_complete else -1, frozenset())
+        total = through(steps[0] if is_complete else -1, ALL_ROWS)
         for position, step in enumerate(steps[is_complete:], is_complete + 1):
             rows = self.design.rows_with(steps[:position])
             with np.errstate(invalid="ignore"):
@@ -153,7 +158,8 @@ class Scorer:
     def _on_rows(
         self, rows: RowSet, children: np.ndarray, parents: np.ndarray, added: np.ndarray | None
     ) -> np.ndarray:
-        """(children, added), or (children, 1) with nothing added."""
+        """Scores on one row set, from the Cholesky factor of each family's Gram matrix. They are
+        (children, added), with each of `added` as one more parent, or else (children, 1)."""
         design, score = self.design, self.score
         is_split = design.splitting[parents[0]]
         splits = tuple(sorted(parents[0, is_split].tolist()))
@@ -181,13 +187,11 @@ class Scorer:
             if added is not None:  # one more row of the Cholesky factor, for every candidate
                 new = design.starts[added]
                 shared = whiten @ part.gram[resamples[:, None], columns].take(new, axis=2)
-                pivots = part.gram[:, new, new][resamples] - np.einsum(
-                    "bka,bka->ba", shared, shared
-                )
+                pivots = part.gram[:, new, new][resamples]
+                pivots = pivots - np.einsum("bka,bka->ba", shared, shared)
                 pivots = np.maximum(pivots, 0) + score.ridge
-                cross = (
-                    part.cross[children].take(new, axis=1) - (fit.transpose(0, 2, 1) @ shared)[:, 0]
-                )
+                cross = part.cross[children].take(new, axis=1)
+                cross = cross - (fit.transpose(0, 2, 1) @ shared)[:, 0]
                 residual, log_det = residual - cross**2 / pivots, log_det + np.log(pivots)
             total += score(part.n[resamples, None], k, residual, log_det, len(parts))
         return total - np.where(n < _FEWEST_ROWS, np.inf, score.penalty(n, len(parts) * (k + 1)))
@@ -203,7 +207,7 @@ class Scorer:
             each = [codes == code if splits else slice(None) for code in range(count)]
             parts = [_resampled_moments(block, columns, kept, weights) for kept in each]
         else:
-            whole, n = block.products, block.freedom.sum(keepdims=True)
+            whole, n = block.products, block.degrees_of_freedom.sum(keepdims=True)
             parts = [_Moments(n, whole.gram[None], whole.cross.copy(), whole.squares.copy())]
         if self._correction:  # within subjects, where nothing splits
             to_cross, to_squares = self._correction(rows, weights)
@@ -219,7 +223,8 @@ def _resampled_moments(
     x = np.vstack([x.T, np.ones(len(x))]).T
     gram, cross = (weighted_products(left, x, subjects, weights) for left in (x, y))
     totals = weights @ (
-        summing(subjects, weights.shape[1]) @ np.column_stack([block.freedom[kept], y**2])
+        summing(subjects, weights.shape[1])
+        @ np.column_stack([block.degrees_of_freedom[kept], y**2])
     )
     return _Moments(totals[:, 0], gram, cross.reshape(-1, x.shape[1]), totals[:, 1:].flatten())
 

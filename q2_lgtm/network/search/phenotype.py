@@ -21,6 +21,8 @@ def possible_parents(panel: Panel) -> list[int]:
 def phenotype_parents(
     panel: Panel, rules: frozenset[Rule], score: GaussianScore, weights: np.ndarray | None = None
 ) -> list[int]:
+    """Greedy forward selection among the fixed categorical covariates, with each subject counted
+    as often as `weights` says. Returns positions among the variables."""
     if RULE not in rules:
         return []
     if not (others := possible_parents(panel)):
@@ -38,7 +40,7 @@ def phenotype_parents(
 
 
 def gain(score: GaussianScore, counts: np.ndarray) -> float:
-    """What the last parent adds, on the same subjects."""
+    """The log Bayes factor of the last parent in `phenotype_counts`, on the same subjects."""
     fewer, n_levels = counts.sum(axis=-2), counts.shape[-1]
     return score.discrete(counts.reshape(-1, n_levels)) - score.discrete(
         fewer.reshape(-1, n_levels)
@@ -57,3 +59,8 @@ def phenotype_counts(
     counts = np.zeros([len(member.levels) for member in members])
     np.add.at(counts, tuple(codes[:, known]), 1 if weights is None else weights[known])
     return counts
+
+
+def phenotype_position(panel: Panel) -> int:
+    """Among the variables, or -1."""
+    return next((k for k, v in enumerate(panel.variables) if v.layer == PHENOTYPE), -1)

@@ -142,7 +142,7 @@ def methods(network: DynamicBayesianNetwork) -> list[str]:
     )
     score = "Bayesian" if settings.score == "bayesian" else settings.score.upper()
     is_cut = settings.dynamics == "within" and len(visits.subject_ids) < ENOUGH_CLUSTERS
-    stretches = ", or by stretch of a long series," * bool(is_cut)
+    segments = ", or by segment of a long series," * bool(is_cut)
     return [
         f"A two-slice conditional Gaussian dynamic Bayesian network {cite('dbn')} "
         f"{cite('cgbayesnets')} over {layers}"
@@ -162,7 +162,7 @@ def methods(network: DynamicBayesianNetwork) -> list[str]:
         f"Support is the share of {counted(settings.n_bootstraps, 'bootstrap sample')} of subjects "
         "in which an edge was learnt." * bool(settings.n_bootstraps),
         "Every candidate edge had a score test given the target's other parents, clustered by "
-        f"subject{stretches} and adjusted for the shared denominator of compositions.",
+        f"subject{segments} and adjusted for the shared denominator of compositions.",
         "An edge was called credible if the search selected it and it passed a false discovery "
         f"rate of {percent(settings.fdr)} over all candidates of its kind {cite('fdr')}.",
     ]

@@ -19,7 +19,7 @@ class NetworkPosterior(TableResult):
     A `target` is given the subject's evidence up to and including that visit, and a value that is
     `evidence` is given all of that but itself. `log_mean` and `log_sd` describe the log-ratio, or
     a metabolite's log. `predicted` and `observed` are in the table's units. `surprise` is minus
-    log10 of the chance of a value as far out as the one observed, or of the observed level.
+    log10 of the probability of a value as far out as the one observed, or of the observed level.
     """
 
     columns: ClassVar = {
@@ -82,8 +82,8 @@ class NetworkComparison(TableResult):
         table = self.table
         require_columns(self.groups, {"group": str, "layer": str, "n_transitions": float})
         require(set(table["group"]) == set(self.groups["group"]), "The groups don't match.")
-        chances = table[["p_value", "q_value"]]
-        require(((chances >= 0) & (chances <= 1)).all(axis=None), "A p-value is outside 0 to 1.")
+        tests = table[["p_value", "q_value"]]
+        require(((tests >= 0) & (tests <= 1)).all(axis=None), "A p-value is outside 0 to 1.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

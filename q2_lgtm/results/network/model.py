@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     import networkx as nx
 
 YES, NO = "yes", "no"
+# The kinds of edge. The last are the edges into subject intercepts.
 SELF, LAGGED, SAME_SLICE, SUBJECT_LEVEL = "self", "lagged", "same slice", "subject level"
-CONSENSUS_SUPPORT = 0.5
+CONSENSUS_SUPPORT = 0.5  # a majority of the bootstrap's networks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,7 +25,7 @@ class DynamicBayesianNetwork(TableResult):
 
     `kind` is `self`, `lagged`, `same slice` or `subject level`. `coefficient` is in standard
     deviations of the target for one of the source (a feature's is within subjects, unless the
-    dynamics are pooled or the edge is on subject levels). For a categorical source it is the
+    dynamics are pooled or the edge is on subject intercepts). For a categorical source it is the
     largest difference of a `level` from the first level. `support` is blank without bootstraps.
     """
 

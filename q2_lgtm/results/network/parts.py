@@ -1,19 +1,18 @@
-"""The settings and parameters of a fitted network: all that inference needs.
-
-With p features over all layers, parent `j` is feature j in the same slice, `p + j` is feature j in
-the slice before, and `2p + k` is the k-th variable (the covariates, the phenotype, then time).
-"""
+"""The settings and parameters of a fitted network: all that inference needs."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from q2_lgtm.results.network.nodes import Node, NodeNumbering
 from q2_lgtm.results.result import require
 
 LAYERS = ("taxa", "pathways", "metabolites")
 COVARIATES, PHENOTYPE = "covariates", "phenotype"  # the layers of metadata columns
-ENOUGH_CLUSTERS = 100  # with fewer subjects, the tests of edges cut long series into stretches
+# With fewer subjects, the tests of edges cut long series into segments. Their p-values are compared
+# with thresholds far out in a t distribution's tail, which is heavy with few clusters.
+ENOUGH_CLUSTERS = 100
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class FittedLayer:
     name: str
     logs: LogScale
     knots: np.ndarray  # (knots,) times
-    trend: np.ndarray  # (knots, features), linear between knots and level beyond them
+    trend: np.ndarray  # (knots, features), linear between knots and flat beyond them
     spreads: np.ndarray  # (features,)
     typical_gap: float
     max_gap: float
@@ -88,42 +87,46 @@ class FittedLayer:
 class Family:
     """A feature's linear Gaussian distribution, for each configuration of `splits`."""
 
-    parents: tuple[int, ...]  # a categorical one has a coefficient for each level but the first
-    splits: tuple[int, ...]  # discrete parents; the last one's levels vary fastest
+    parents: tuple[Node, ...]  # a categorical one has a coefficient for each level but the first
+    splits: tuple[Node, ...]  # discrete parents; the last one's levels vary fastest
     coefficients: tuple[tuple[float, ...], ...]  # (configurations, 1 + columns), intercept first
     variances: tuple[float, ...]  # (configurations,)
 
 
 @dataclass(frozen=True)
 class PhenotypePrior:
-    parents: tuple[int, ...]
+    parents: tuple[Node, ...]
     probabilities: tuple[tuple[float, ...], ...]  # (configurations, levels)
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """A standard value is a subject's level plus a deviation. Each has a family per feature."""
+    """A standard value is a subject intercept plus a deviation. Each has a family per feature."""
 
     layers: tuple[FittedLayer, ...]
-    levels: tuple[Family, ...]  # empty when the dynamics are pooled
-    first: tuple[Family, ...]  # deviations in a first slice
-    steps: tuple[Family, ...]  # deviations in later slices; what they leave is the shock
-    shocks: tuple[Family, ...]  # given their peers; a variance is the share that those leave
+    intercepts: tuple[Family, ...]  # empty when the dynamics are pooled
+    first_slices: tuple[Family, ...]  # deviations in a first slice
+    transitions: tuple[Family, ...]  # deviations in later slices; the residual is the innovation
+    innovations: tuple[Family, ...]  # given contemporaneous parents; a variance is the share left
     phenotype: PhenotypePrior | None
+
+    @property
+    def numbering(self) -> NodeNumbering:
+        return NodeNumbering(sum(len(layer.spreads) for layer in self.layers))
 
     def validate(self, n_levels: list[int]) -> None:
         """`n_levels` has each variable's number of levels, and 0 if it is continuous."""
         for layer in self.layers:
             layer.validate()
-        p = sum(len(layer.spreads) for layer in self.layers)
-        counts = np.array([0] * 2 * p + n_levels)
+        p = self.numbering.n_features
+        counts = np.array([0] * self.numbering.n_feature_nodes + n_levels)
         widths = np.where(counts > 0, counts - 1, 1)
         require(
-            len(self.first) == len(self.steps) == len(self.shocks) == p
-            and len(self.levels) in (0, p),
+            len(self.first_slices) == len(self.transitions) == len(self.innovations) == p
+            and len(self.intercepts) in (0, p),
             "Each feature needs one family.",
         )
-        for family in self.levels + self.first + self.steps + self.shocks:
+        for family in self.intercepts + self.first_slices + self.transitions + self.innovations:
             members = family.parents + family.splits
             require(all(0 <= m < len(counts) for m in members), "A parent is not a node.")
             shape = (counts[list(family.splits)].prod(), 1 + widths[list(family.parents)].sum())
@@ -133,10 +136,10 @@ class Parameters:
             )
             require(min(family.variances) > 0, "A variance is not positive.")
         if self.phenotype:
-            chances = np.array(self.phenotype.probabilities)
+            probabilities = np.array(self.phenotype.probabilities)
             require(
-                len(chances) == counts[list(self.phenotype.parents)].prod()
-                and (chances > 0).all()
-                and np.allclose(chances.sum(axis=1), 1),
+                len(probabilities) == counts[list(self.phenotype.parents)].prod()
+                and (probabilities > 0).all()
+                and np.allclose(probabilities.sum(axis=1), 1),
                 "The phenotype's probabilities don't fit its parents or don't sum to 1.",
             )

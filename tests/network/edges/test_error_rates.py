@@ -19,7 +19,7 @@ def means(check, n):
 
 @pytest.fixture(scope="module")
 def series():
-    """Forty taxa with zeros, subject levels, trends and persistence."""
+    """Forty taxa with zeros, subject intercepts, trends and persistence."""
     made = simulate_layers(NetworkSimulation(n_features=(40, 0, 0), n_edges=0, depth=2000))
     values, metadata = made.tables["taxa"].matrix_data.T.toarray(), made.metadata
     return checks.Series(
@@ -32,7 +32,7 @@ def test_short_series_give_unbiased_coefficients_and_calibrated_tests(n_visits):
     found = means(lambda seed: checks.short_series_test(n_visits, seed), 15)
     assert found.filter(like="bias").abs().max() < 0.05
     assert 0.03 < found["null edges rejected"] < 0.08
-    assert found["those with correlated shocks"] < 0.09
+    assert found["those with correlated innovations"] < 0.09
 
 
 def test_three_layers_are_recovered():
@@ -48,8 +48,11 @@ def test_closure_makes_no_edges():
 
 
 def test_true_same_slice_edges_survive_closure(fit):
-    """Taxa 1 and 2 share their shocks, as do 3 and 4, and 5 and 6."""
-    sizes, found = NetworkSimulation(n_features=(6, 0, 0), n_edges=0, shock_correlation=0.5), []
+    """Taxa 1 and 2 share their innovations, as do 3 and 4, and 5 and 6."""
+    sizes, found = (
+        NetworkSimulation(n_features=(6, 0, 0), n_edges=0, innovation_correlation=0.5),
+        [],
+    )
     for seed in range(10):
         made = simulate_layers(replace(sizes, seed=seed))
         found.append(fit(made.tables, made.metadata).table.query("lag == 0 and credible == 'yes'"))

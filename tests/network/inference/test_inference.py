@@ -1,20 +1,14 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from q2_lgtm.network.evaluation.cross_validation import score_fold
 from q2_lgtm.network.inference.forecast import forecast
 from q2_lgtm.network.inference.posterior import infer
 from q2_lgtm.network.preparation.layers import read_new_layers
-from q2_lgtm.network.preparation.panel import as_logs
+from q2_lgtm.network.preparation.scaling import as_logs
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
-from q2_lgtm.outcomes.feature_ranking import compare_rankings, rank, read_labelled
-from q2_lgtm.results.network.parts import NetworkSettings
-from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study import InputError
 
 N_VISITS = 3
@@ -40,17 +34,17 @@ def unrolled(network, phenotype, times):
     def drawn(family, node):
         return linear(family, node) + np.sqrt(family.variances[chosen(family)]) * next(noises)
 
-    levels = [drawn(family, None) for family in parameters.levels] or [0] * p
+    intercepts = [drawn(family, None) for family in parameters.intercepts] or [0] * p
     slices = []
     for time in times:
-        now, shocks = {}, {}
+        now, innovations = {}, {}
 
-        def shock(j, shocks=shocks):
-            if j not in shocks:
-                step, own = parameters.steps[j], parameters.shocks[j]
+        def innovation(j, innovations=innovations):
+            if j not in innovations:
+                step, own = parameters.transitions[j], parameters.innovations[j]
                 size = np.sqrt(step.variances[chosen(step)] * own.variances[0])
-                shocks[j] = linear(own, shock) + size * next(noises)
-            return shocks[j]
+                innovations[j] = linear(own, innovation) + size * next(noises)
+            return innovations[j]
 
         def node(j, now=now, time=time):
             if j >= p:
@@ -61,15 +55,19 @@ def unrolled(network, phenotype, times):
                 )
             if j not in now:
                 now[j] = (
-                    linear(parameters.steps[j], node) + shock(j)
+                    linear(parameters.transitions[j], node) + innovation(j)
                     if slices
-                    else drawn(parameters.first[j], node)
+                    else drawn(parameters.first_slices[j], node)
                 )
             return now[j]
 
         slices.append([node(j) for j in range(p)])
     values = np.array(
-        [level + value for found in slices for level, value in zip(levels, found, strict=True)]
+        [
+            intercept + value
+            for found in slices
+            for intercept, value in zip(intercepts, found, strict=True)
+        ]
     )
     return values[:, 0], values[:, 1:] @ values[:, 1:].T
 
@@ -91,7 +89,14 @@ def conditioned(moments, values, given, wanted):
 def test_posteriors_are_direct_gaussian_conditioning(fit, dynamics):
     made = simulate_layers(
         NetworkSimulation(
-            40, 6, (5, 0, 3), n_edges=1, missing=0, n_shifted=1, shift=1.2, shock_correlation=0.6
+            40,
+            6,
+            (5, 0, 3),
+            n_edges=1,
+            missing=0,
+            n_shifted=1,
+            shift=1.2,
+            innovation_correlation=0.6,
         )
     )
     rules = ("taxa:metabolites:0", "metabolites:taxa:1", "metabolites:metabolites:0")
@@ -197,49 +202,3 @@ def test_forecasts_of_new_subjects_cover_their_values_in_the_tables_units(layere
     assert covered.groupby(found["kind"]).mean().tolist() == pytest.approx([0.8, 0.8], abs=0.06)
     widths = np.log(found["upper"] / found["predicted"])[found["kind"] == "metabolites"]
     assert widths.groupby(found["step"]).mean().is_monotonic_increasing
-
-
-def evaluated(study, **settings):
-    settings = NetworkSettings(phenotype_column="diagnosis", n_bootstraps=5, **settings)
-    scores = ModelScores.joined([score_fold(study, settings, fold, 3) for fold in (1, 2, 3)])
-    scores.validate()
-    return scores.table.groupby(["metric", "method"])["value"].mean()
-
-
-def test_a_true_network_beats_the_baselines_on_held_out_subjects(layered, simulated):
-    scores = evaluated(layered(simulated.tables, simulated.metadata, (), "diagnosis"))
-    errors = scores["mse"]
-    assert (
-        errors["network"] < errors["self-edges"] < errors[["persistence", "subject's mean"]].min()
-    )
-    assert errors["credible edges"] == pytest.approx(errors["network"], rel=0.03)
-    assert scores["coverage", "network"] == pytest.approx(0.9, abs=0.03)
-    assert scores["accuracy"].drop("majority").min() > 0.8
-    assert scores["accuracy", "majority"] == 0.5
-
-
-def test_selection_inside_the_folds_finds_nothing_in_noise(layered):
-    """Chosen on all subjects, 5 of these 400 features would classify them well."""
-    made = simulate_layers(NetworkSimulation(60, 4, (0, 0, 400), n_edges=0, missing=0))
-    study = layered(made.tables, made.metadata, (), "diagnosis")
-    assert evaluated(study, n_features=5, feature_selection="anova")["accuracy"].max() < 0.66
-
-
-def test_rankings_put_the_shifted_feature_first_and_know_noise(simulated):
-    settings, taxa = (
-        NetworkSettings(phenotype_column="diagnosis", n_features=2),
-        simulated.tables["taxa"],
-    )
-    data = read_labelled(taxa, simulated.metadata, "subject", "diagnosis", True)
-    rankings = rank(data, settings)
-    rankings.validate()
-    assert (rankings.table.loc["taxon_001"].filter(like="_rank") == 1).all()
-    shuffled = replace(data, labels=np.random.default_rng(0).permutation(data.labels))
-    real, noise = (
-        compare_rankings(labelled, settings, 3)
-        .table.query("metric == 'accuracy'")
-        .groupby("method")["value"]
-        .mean()
-        for labelled in (data, shuffled)
-    )
-    assert real.drop("majority").min() > 0.75 > 0.68 > noise.max()

@@ -4,7 +4,7 @@ from scipy.special import digamma
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import mutual_info_classif
 
-from q2_lgtm.network.preparation.feature_importance import relevance
+from q2_lgtm.network.preparation.feature_importance import feature_importances
 
 
 def labelled_levels(sizes):
@@ -21,7 +21,7 @@ def test_the_forest_is_scikit_learns(sizes, most):
     levels, labels = labelled_levels(sizes)
     forest = RandomForestClassifier(200, max_samples=most, random_state=4)
     expected = forest.fit(levels, labels).feature_importances_
-    assert relevance("random-forest", levels, labels, 4) == pytest.approx(expected)
+    assert feature_importances("random-forest", levels, labels, 4) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("sizes", [[30, 30], [25, 20, 15], [40, 12, 1]])
@@ -29,7 +29,9 @@ def test_mutual_information_is_scikit_learns(sizes):
     levels, labels = labelled_levels(sizes)
     expected = mutual_info_classif(levels, labels, random_state=4)
     assert expected[1] > 0.3
-    assert relevance("mutual-information", levels, labels, 4) == pytest.approx(expected, abs=1e-12)
+    assert feature_importances("mutual-information", levels, labels, 4) == pytest.approx(
+        expected, abs=1e-12
+    )
 
 
 def test_mutual_information_of_small_tied_groups_is_ross_by_brute_force():
@@ -45,6 +47,6 @@ def test_mutual_information_of_small_tied_groups_is_ross_by_brute_force():
     radii = np.array([np.sort(gaps[i, labels == labels[i]], axis=0)[k] for i, k in enumerate(ks)])
     nearer = (gaps < radii[:, None]).sum(axis=1)
     expected = digamma(15) + (digamma(ks) - digamma(sizes)).mean() - digamma(nearer).mean(axis=0)
-    found = relevance("mutual-information", levels, labels, 4)
+    found = feature_importances("mutual-information", levels, labels, 4)
     assert found.max() > 0.1
     assert found == pytest.approx(expected.clip(min=0), abs=1e-12)

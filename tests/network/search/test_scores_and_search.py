@@ -8,10 +8,10 @@ from scipy.stats import multivariate_t
 
 from q2_lgtm.network.gaussian_score import GaussianScore
 from q2_lgtm.network.preparation.feature_selection import log_bayes_factors
-from q2_lgtm.network.regression.cross_products import weighted_products
 from q2_lgtm.network.regression.design import Design
-from q2_lgtm.network.search.algorithms import Problem, search
-from q2_lgtm.network.search.family_scores import Scorer, as_table
+from q2_lgtm.network.search.algorithms import search
+from q2_lgtm.network.search.family_scores import FamilyScorer, as_table
+from q2_lgtm.network.search.graph import SearchProblem
 from q2_lgtm.results.network.parts import NetworkSettings
 
 T = np.arange(60)
@@ -28,7 +28,9 @@ def design(children, columns, widths=None, discrete=None):
 def scorer(score, z=Z, **options):
     """Y's candidates are X, Z and G."""
     columns = np.column_stack([X, z, G == 1, G == 2])
-    return Scorer(design(Y[:, None], columns, [1, 1, 2], [False, False, True]), score, **options)
+    return FamilyScorer(
+        design(Y[:, None], columns, [1, 1, 2], [False, False, True]), score, **options
+    )
 
 
 def asked(method, requests):
@@ -98,34 +100,23 @@ def test_weights_repeat_subjects(n_resamples):
     assert found == pytest.approx([t_density(np.repeat(T, drawn), [X]) for drawn in weights])
 
 
-def test_weighted_products_are_those_of_the_repeated_rows():
-    rng = np.random.default_rng(0)
-    subjects = np.repeat(np.arange(90), rng.integers(5, size=90))
-    left, right = rng.normal(size=(2, len(subjects), 130))
-    weights = rng.integers(3, size=(5, 95))
-    repeats = [np.repeat(np.arange(len(subjects)), drawn[subjects]) for drawn in weights]
-    expected = [left[rows].T @ right[rows] for rows in repeats]
-    np.testing.assert_allclose(
-        weighted_products(left, right, subjects, weights), expected, atol=1e-9
-    )
-
-
 def test_the_bayes_factor_filter_uses_the_same_score():
     y = (Y - Y.mean()) / Y.std()
     candidates = design(y[:, None], np.column_stack([G == 1, G == 2]) * 1.0, [2], [True])
-    expected = asked(Scorer(candidates, GaussianScore()).log_bayes_factors, [(0, (0,))])[0][0]
+    expected = asked(FamilyScorer(candidates, GaussianScore()).log_bayes_factors, [(0, (0,))])[0][0]
     assert log_bayes_factors(Y[:, None], G, NetworkSettings()) == pytest.approx(expected)
 
 
-def tiny_problem(seed, peers):
-    """Three children, whose candidates are one another (if `peers`) and three other variables."""
+def tiny_problem(seed, contemporaneous):
+    """Three children. Their candidates are three variables and, if `contemporaneous`, one
+    another."""
     rng = np.random.default_rng(seed)
     effects = np.triu(rng.normal(size=(6, 6)) * (rng.random((6, 6)) < 0.5), 1)
     data = rng.normal(size=(80, 6)) @ np.linalg.inv(np.eye(6) - effects).T
     data = (data - data.mean(axis=0)) / data.std(axis=0)
-    allowed = ~np.eye(3, 6, dtype=bool) & (peers | (np.arange(6) >= 3))
-    scoring = Scorer(design(data[:, :3], data), GaussianScore())
-    return Problem(scoring, allowed, [()] * 3, np.full(3, 2), np.zeros(6), peers)
+    allowed = ~np.eye(3, 6, dtype=bool) & (contemporaneous | (np.arange(6) >= 3))
+    scoring = FamilyScorer(design(data[:, :3], data), GaussianScore())
+    return SearchProblem(scoring, allowed, [()] * 3, np.full(3, 2), np.zeros(6), contemporaneous)
 
 
 def is_acyclic(families):
@@ -161,14 +152,14 @@ def searched(problem, method):
 @pytest.mark.parametrize("method", ["hill-climbing", "annealing"])
 def test_searches_between_slices_match_exhaustive_search(method):
     for seed in range(8):
-        problem = tiny_problem(seed, peers=False)
+        problem = tiny_problem(seed, contemporaneous=False)
         assert searched(problem, method)[1] == pytest.approx(best_score(problem))
 
 
 def test_searches_within_a_slice_mostly_match_exhaustive_search():
     gaps = []
     for seed in range(12):
-        problem = tiny_problem(seed, peers=True)
+        problem = tiny_problem(seed, contemporaneous=True)
         found = [searched(problem, method)[1] for method in ("hill-climbing", "annealing")]
         gaps.append(best_score(problem) - np.array(found))
     climbing, annealing = np.array(gaps).T
@@ -178,13 +169,16 @@ def test_searches_within_a_slice_mostly_match_exhaustive_search():
     assert (annealing < 1e-6).mean() >= 0.75
 
 
-@pytest.mark.parametrize("peers", [False, True])
+@pytest.mark.parametrize("contemporaneous", [False, True])
 @pytest.mark.parametrize("method", ["hill-climbing", "k2", "annealing"])
-def test_resamples_searched_together_get_the_graphs_that_they_get_alone(method, peers):
-    problem, weights = tiny_problem(3, peers), np.random.default_rng(0).poisson(1, (8, 80))
+def test_resamples_searched_together_get_the_graphs_that_they_get_alone(method, contemporaneous):
+    problem, weights = (
+        tiny_problem(3, contemporaneous),
+        np.random.default_rng(0).poisson(1, (8, 80)),
+    )
 
     def families(resamples):
-        scoring = Scorer(problem.scorer.design, GaussianScore(), weights[resamples])
+        scoring = FamilyScorer(problem.scorer.design, GaussianScore(), weights[resamples])
         n = 3 * len(resamples)
         resampled = replace(problem, scorer=scoring, fixed=[()] * n, room=np.full(n, 2))
         return search(resampled, method, [np.random.default_rng(k) for k in resamples])
@@ -200,7 +194,7 @@ def test_k2_keeps_its_order_and_mostly_finds_the_best_graph_in_it():
 
     is_best = []
     for seed in range(8):
-        problem = tiny_problem(seed, peers=True)
+        problem = tiny_problem(seed, contemporaneous=True)
         families, score = searched(problem, "k2")
         assert in_order(families)
         is_best.append(score == pytest.approx(best_score(problem, in_order)))
