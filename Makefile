@@ -36,7 +36,7 @@ demo: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed $(BENCH)
 
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml setup.py
 	$(BIN)/python -m pip install -q -e '.[dev]'
 	$(BIN)/qiime dev refresh-cache
 	touch $@

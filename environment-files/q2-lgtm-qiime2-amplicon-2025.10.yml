@@ -5,7 +5,7 @@ channels:
   - bioconda
 dependencies:
   - qiime2-amplicon
-  - pytorch-cpu>=2.4
+  - pytorch-cpu>=2.4.1
   - pip
   - pip:
       - ..

@@ -5,7 +5,7 @@ channels:
   - bioconda
 dependencies:
   - rachis-qiime2
-  - pytorch-cpu>=2.4
+  - pytorch-cpu>=2.4.1
   - pip
   - pip:
       - ..

@@ -12,7 +12,6 @@ from typing import Any
 import altair as alt
 import jinja2
 import pandas as pd
-import vl_convert
 from markupsafe import Markup
 
 from q2_lgtm import __version__
@@ -120,7 +119,6 @@ def rich(template: str, *values: object) -> Markup:
 def write_page(folder: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
     """Write index.html and the files that it links to."""
     site = _Site(folder)
-    site.save("vega.js", _vega_libraries())
     page = TEMPLATES.get_template("page.html").render(
         title=title, subtitle=subtitle, sections=sections, site=site
     )
@@ -159,11 +157,6 @@ def _shown_columns(table: Table) -> list[dict[str, Any]]:
 
 def _unchanged(cell: Any) -> Any:
     return cell
-
-
-def _vega_libraries() -> str:
-    bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
-    return f"(() => {{{bundle}\n}})();"  # keeps its short names out of the page's scope
 
 
 TEMPLATES = jinja2.Environment(
