@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import pytest
 import tomlkit
 import yaml
 
@@ -36,3 +37,13 @@ def test_a_report_is_written_under_a_cap_on_address_space(shell, tmp_path):
     )
     shell(f'ulimit -c 0 -v 10000000; python -c "{script}"', ROOT)
     assert "vegaEmbed" in (tmp_path / "vega.js").read_text("utf-8")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("environment-files/*")), ids=lambda p: p.stem)
+def test_an_environment_file_installs_the_distribution_in_its_name_and_torch(path):
+    framework, distribution, release = path.stem.split("-")[2:]
+    environment = yaml.safe_load(path.read_text())
+    assert environment["channels"][0].endswith(f"/{release}/{distribution}/released")
+    torch = [] if distribution == "moshpit" else ["pytorch-cpu>=2.4.1"]  # MOSHPIT has its own
+    expected = [f"{framework}-{distribution}", *torch, "pip", {"pip": [".."]}]
+    assert environment["dependencies"] == expected
