@@ -55,15 +55,12 @@ class DesignOperator:
     def cross_products(self, sample_weights: np.ndarray) -> np.ndarray:
         """ZᵀWX as (subjects, a subject's weights, shared weights), for the subjects' columns Z,
         the shared columns X, and W = diag(`sample_weights`)."""
-        n_subjects, bounds = len(self._subject_starts), [len(self.strata)]
-        layout = (self.strata, np.concatenate([self._subject_starts, bounds]))
-        products = np.empty((n_subjects, self.subject_width, self.n_shared))
-        for place, column in enumerate(self.per_subject):
-            subject_by_stratum = csr_matrix(
-                (sample_weights * column, *layout), shape=(n_subjects, len(self.shared))
-            )
-            products[:, place] = subject_by_stratum @ self.shared
-        return products
+        # A sparse row for each subject's column, with an entry at the stratum of each sample.
+        values = (sample_weights * self.per_subject).ravel()
+        row_starts = np.append(0, np.tile(self._subject_sizes, self.subject_width).cumsum())
+        by_stratum = csr_matrix((values, np.tile(self.strata, self.subject_width), row_starts))
+        products = (by_stratum @ self.shared).reshape(self.subject_width, -1, self.n_shared)
+        return np.ascontiguousarray(products.swapaxes(0, 1))
 
 
 @dataclass(frozen=True)

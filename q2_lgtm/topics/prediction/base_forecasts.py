@@ -35,6 +35,7 @@ _OVERALL_WEIGHT = 0.2  # of the plain mean, in case a few reference samples take
 # this only removes what all subjects share, for hundreds of features at each call, with no prior.
 _TREND_CENTRES, _TREND_WIDTH = np.linspace(0, 1, 6), 0.2
 _AUTOCORRELATION_PRIOR = 0.6  # a sum of squares: a column with less variation stays near ½
+_NO_LIMITS = np.tile([[-np.inf], [np.inf]], N_PREDICTORS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +84,16 @@ class BaseForecaster:
         similarity = self._subject_similarity(references.subjects)
         self._reference_weights = reference_weights(visits, references, known.warp, similarity)
 
-    def of_topics(self) -> StackingInputs:
-        return self._inputs(self._shares, self._shares.shape[1])
+    def of_topics(self, limits: np.ndarray = _NO_LIMITS) -> StackingInputs:
+        """Predictors are clipped to `limits` (2, predictors), so that weights never extrapolate."""
+        return self._inputs(self._shares, self._shares.shape[1], limits)
 
-    def of_features(self, columns: np.ndarray | slice) -> StackingInputs:
-        return self._inputs(self._profiles[:, columns].toarray("C"), self._profiles.shape[1])
+    def of_features(
+        self, columns: np.ndarray | slice, limits: np.ndarray = _NO_LIMITS
+    ) -> StackingInputs:
+        """The same for some of the features."""
+        values = self._profiles[:, columns].toarray("C")
+        return self._inputs(values, self._profiles.shape[1], limits)
 
     def difficulty_predictors(self) -> np.ndarray:
         """(visits, predictors) of how far off a prediction is apt to be: how near and how many the
@@ -95,7 +101,7 @@ class BaseForecaster:
         variability = 1 - ((self._long_term @ np.sqrt(self._shares)) ** 2).sum(axis=1)
         return np.column_stack([self._closeness, self._log_count, variability])
 
-    def _inputs(self, values: np.ndarray, n_columns: int) -> StackingInputs:
+    def _inputs(self, values: np.ndarray, n_columns: int, limits: np.ndarray) -> StackingInputs:
         """`values` are (samples, some of the `n_columns` columns)."""
         pseudocount = np.float32(_PSEUDOCOUNT / n_columns)
         of_references = values[self._references]
@@ -142,8 +148,10 @@ class BaseForecaster:
 
         # Filled one at a time, so that the temporary arrays stay in the processor's cache.
         predictors = np.empty((N_PREDICTORS, *long_term.shape), np.float32)
-        for place, predictor in zip(predictors, each_predictor(), strict=True):
+        ranges = limits.astype(np.float32).T
+        for place, predictor, (low, high) in zip(predictors, each_predictor(), ranges, strict=True):
             place[:] = predictor
+            place.clip(low, high, out=place)
         floor = _OVERALL_WEIGHT * overall + pseudocount / _FLOOR_DIVISOR
         population = (1 - _OVERALL_WEIGHT) * similar + floor[self._subject_of]
         forecasts = np.stack([population, long_term, short_term])

@@ -218,16 +218,17 @@ def _personalised(
         np.interp(difficulty, layer.difficulty_classes, target.covariate_weights)[:, None]
         for target in (layer.topics, layer.features)
     )
-    shares = stacked_forecast(layer.topics.stacking, forecaster.of_topics()).astype(float)
+    inputs = forecaster.of_topics(layer.topics.stacking.predictor_range)
+    shares = stacked_forecast(layer.topics.stacking, inputs).astype(float)
     shares /= shares.sum(axis=1, keepdims=True)
     shares += topic_weight * (covariates - shares)
 
     # Every feature is forecast, wanted or not, since abundances are scaled to sum to 1.
     totals, abundances = np.zeros((len(visits), 1)), np.empty((len(visits), len(columns)))
+    stacking, limits = layer.features.stacking, layer.features.stacking.predictor_range
     for start in range(0, len(model.study.feature_ids), FEATURES_AT_ONCE):
         stop = start + FEATURES_AT_ONCE
-        inputs = forecaster.of_features(slice(start, stop))
-        block = stacked_forecast(layer.features.stacking, inputs)
+        block = stacked_forecast(stacking, forecaster.of_features(slice(start, stop), limits))
         totals += block.sum(axis=1, keepdims=True, dtype=float)
         inside = (start <= columns) & (columns < stop)
         abundances[:, inside] = block[:, columns[inside] - start]

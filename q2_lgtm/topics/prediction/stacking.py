@@ -24,11 +24,11 @@ class StackingInputs:
 
 
 def stacked_forecast(stacking: Stacking, inputs: StackingInputs) -> np.ndarray:
-    """(visits, columns). Over all columns, a row sums to about 1."""
-    low, high = stacking.predictor_range.astype(np.float32)[:, :, None, None]
-    predictors = np.clip(inputs.predictors, low, high)
-    log_weights = np.tensordot(stacking.coefficients.astype(np.float32), predictors, 1)
-    return np.einsum("bvc,bvc->vc", inputs.base_forecasts, np.exp(log_weights))
+    """(visits, columns), from inputs within the stacking's `predictor_range`. Over all columns, a
+    row sums to about 1."""
+    weights = np.tensordot(stacking.coefficients.astype(np.float32), inputs.predictors, 1)
+    np.exp(weights, out=weights)
+    return np.einsum("bvc,bvc->vc", inputs.base_forecasts, weights)
 
 
 def fit_stacking(

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 from scipy.stats import entropy, norm
 
-from q2_lgtm.results.topics.personal import N_BASE_FORECASTS, N_PREDICTORS, Stacking
+from q2_lgtm.results.topics.personal import N_BASE_FORECASTS, N_PREDICTORS
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.evaluation.fold_scores import sample_scores
 from q2_lgtm.topics.prediction import stacking
@@ -50,13 +50,16 @@ def test_stacking_finds_the_minimum_that_scipy_does(monkeypatch):
     )
 
 
-def test_a_stacked_forecast_clips_predictors_without_changing_them():
-    shape = (N_PREDICTORS, 1, 1)
-    inputs = StackingInputs(np.ones((N_BASE_FORECASTS, 1, 1)), np.full(shape, 5, np.float32))
-    limits = np.array([np.full(N_PREDICTORS, -1), np.ones(N_PREDICTORS)])
-    fitted = Stacking(np.full((N_BASE_FORECASTS, N_PREDICTORS), 1 / N_PREDICTORS), limits)
-    assert stacking.stacked_forecast(fitted, inputs) == pytest.approx(N_BASE_FORECASTS * np.e, 1e-5)
-    assert (inputs.predictors == 5).all()
+def test_predictors_are_clipped_to_the_limits_given(model):
+    visits = model.study.visits
+    points = VisitPoints(visits.subjects, visits.times, np.full(model.shares.shape, 0.25))
+    warp, rows = TimeWarp(points.subjects, points.times), np.arange(len(points))
+    known = KnownSamples(points, model.study.profiles, model.shares, rows, warp)
+    forecaster = BaseForecaster(points, own_weights(points, points, warp, rows, rows + 1), known)
+    free = forecaster.of_topics().predictors
+    limits = np.quantile(free, [0.25, 0.75], axis=(1, 2))
+    expected = free.clip(*limits[:, :, None, None])
+    np.testing.assert_allclose(forecaster.of_topics(limits).predictors, expected, atol=1e-6)
 
 
 def test_calibration_recovers_known_quantiles():
