@@ -1,35 +1,17 @@
-"""Parameters that many actions share, each with its type and its help text."""
+"""Registering an action from tables that give each parameter its type and its help text."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from importlib.resources import files
 from inspect import signature
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
-from qiime2.plugin import Bool, Citations, Int, List, Metadata, Range, Str, Threads
+from qiime2.plugin import Citations, Int, Range, Threads
 
-from q2_lgtm.study import Columns
+from q2_lgtm.plugin.settings_objects import with_fields_as_parameters
 
 Described = dict[str, tuple[Any, str]]  # name: (QIIME 2 type, help text)
 
 CITATIONS = Citations.load(str(files("q2_lgtm") / "citations.bib"))
-
-STUDY: Described = {
-    "metadata": (Metadata, "Sample metadata. Rows for samples not in the table are ignored."),
-    "state_column": (Str, "Metadata column with each sample's time, in any one unit."),
-    "individual_id_column": (Str, "Metadata column that names each sample's subject."),
-    "covariates": (
-        List[Str],
-        "Metadata columns to model beside time and subject. Text columns are groups, and numeric "
-        "columns are quantities. Cells may be blank.",
-    ),
-    "categorical": (List[Str], "Covariates that are coded as numbers but are really groups."),
-    "allow_mixed_samples": (
-        Bool,
-        "Go on even if samples of one subject at one time are plainly of different kinds, such as "
-        "two body sites, and treat them as replicates.",
-    ),
-}
 
 RUN: Described = {
     "random_seed": (
@@ -38,26 +20,6 @@ RUN: Described = {
     ),
     "n_threads": (Threads, "Processor threads to use. `auto` or 0 uses all of them."),
 }
-
-S = TypeVar("S")
-
-
-def settings_from(kind: type[S], arguments: dict[str, Any]) -> S:
-    """A settings dataclass from an action's arguments, as `locals()` gives them."""
-    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
-    return kind(**{name: value for name, value in arguments.items() if name in names})
-
-
-def study_columns(arguments: dict[str, Any]) -> Columns:
-    """The columns named by an action's arguments, as `locals()` gives them."""
-    return Columns(
-        arguments["state_column"],
-        arguments["individual_id_column"],
-        covariates=tuple(arguments.get("covariates") or ()),
-        categorical=tuple(arguments.get("categorical") or ()),
-        events=tuple(arguments.get("event_columns") or ()),
-        allow_mixed_samples=arguments.get("allow_mixed_samples", False),
-    )
 
 
 def register_action(
@@ -72,12 +34,14 @@ def register_action(
 ) -> None:
     """Register with `plugin.methods`, `.pipelines` or `.visualizers`.
 
-    The function takes from `inputs` and `parameters` only the names in its signature.
+    The function takes from `inputs` and `parameters` only the names in its signature, and the
+    fields of its settings objects.
     """
-    names = signature(function).parameters
     # Frameworks before 2026 read several outputs only from a plain tuple of types.
     if get_origin(returned := function.__annotations__.get("return")) is tuple:
         function.__annotations__["return"] = get_args(returned)
+    function = with_fields_as_parameters(function, parameters)
+    names = signature(function).parameters
     for group, described in (("input", inputs), ("parameter", parameters)):
         taken = {name: described[name] for name in names if name in described}
         details[f"{group}s"] = {name: kind for name, (kind, _) in taken.items()}

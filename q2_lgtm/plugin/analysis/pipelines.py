@@ -1,64 +1,60 @@
 """`analyze`, which joins the choice of topics, the fit and its findings."""
 
+from dataclasses import replace
+
 import biom
 
 from q2_lgtm.plugin.selection.pipelines import select_topics
-from q2_lgtm.plugin.topics.methods import checked_study
+from q2_lgtm.plugin.settings_objects import as_arguments
+from q2_lgtm.plugin.study_parameters import StudyParameters, checked_study
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.results.topics.findings import CovariateEffects
-from q2_lgtm.results.topics.selection import TopicSelection
+from q2_lgtm.results.topics.selection import SelectionSettings, TopicSelection
 
 
 def analyze(
     ctx,
     table,
     metadata,
-    state_column,
-    individual_id_column,
+    design: StudyParameters,
+    settings: TopicSettings,
     taxonomy=None,
-    covariates=None,
-    categorical=None,
     n_topics="auto",
-    mixing=TopicSettings.mixing,
-    kernel=TopicSettings.kernel,
-    event_columns=None,
-    subject_curves=TopicSettings.subject_curves,
     reference_levels=None,
-    n_steps=TopicSettings.n_steps,
-    learning_rate=TopicSettings.learning_rate,
-    batch_size=TopicSettings.batch_size,
-    hidden_size=TopicSettings.hidden_size,
-    device=TopicSettings.device,
-    random_seed=TopicSettings.random_seed,
     n_threads=1,
-    allow_mixed_samples=False,
 ):
-    fitting = dict(locals())
-    for name in ("ctx", "taxonomy", "reference_levels"):
-        del fitting[name]
-    if reference_levels:
-        _check_reference_levels(reference_levels, fitting)
-    run = {"random_seed": random_seed, "n_threads": n_threads}
+    if reference_levels:  # a mistyped level should stop the analysis before training, not after
+        from q2_lgtm.topics.effects.comparisons import reference_codes
+
+        study = checked_study(table.view(biom.Table), metadata, design)
+        reference_codes(study.visits, reference_levels)
 
     selection = None
     if n_topics == "auto":
-        selection = select_topics(ctx, fitting)
-        fitting["n_topics"] = selection.view(TopicSelection).recommended
-    model, proportions, loadings = ctx.get_action("lgtm", "fit")(**fitting)
-    (effects,) = ctx.get_action("lgtm", "score_covariates")(model, **run)
-    contrastable = [*(covariates or ()), *(event_columns or ())]
+        search = SelectionSettings()
+        selection = select_topics(ctx, table, metadata, design, settings, search, n_threads)
+        n_topics = selection.view(TopicSelection).recommended
+    model, proportions, loadings = ctx.get_action("lgtm", "fit")(
+        table=table,
+        metadata=metadata,
+        n_threads=n_threads,
+        **as_arguments(design, replace(settings, n_topics=n_topics)),
+    )
+
+    run = {"random_seed": settings.random_seed, "n_threads": n_threads}
+    (effects,) = ctx.get_action("lgtm", "score_covariates")(model=model, **run)
+    contrastable = [*design.columns.covariates, *design.columns.events]
     contrasts = None
     if found := [x for x in effects.view(CovariateEffects).significant if x in contrastable]:
-        (contrasts,) = ctx.get_action("lgtm", "_contrast")(model, found, reference_levels, **run)
+        (contrasts,) = ctx.get_action("lgtm", "_contrast")(
+            model=model, covariates=found, reference_levels=reference_levels, **run
+        )
     (report,) = ctx.get_action("lgtm", "summarize")(
-        model, effects, contrasts, selection, taxonomy, **run
+        model=model,
+        effects=effects,
+        contrasts=contrasts,
+        selection=selection,
+        taxonomy=taxonomy,
+        **run,
     )
     return model, proportions, loadings, effects, report
-
-
-def _check_reference_levels(reference_levels, arguments):
-    """A mistyped level should stop the analysis before training, not after."""
-    from q2_lgtm.topics.effects.comparisons import reference_codes
-
-    study = checked_study(arguments | {"table": arguments["table"].view(biom.Table)})
-    reference_codes(study.visits, reference_levels)

@@ -1,58 +1,34 @@
 """The network's methods. A pipeline's steps take their settings from a fitted network."""
 
 from dataclasses import replace
-from typing import Any
 
 import biom
 import qiime2
 
-from q2_lgtm.plugin.parameters import settings_from, study_columns
 from q2_lgtm.plugin.runtime import announce, threads
+from q2_lgtm.plugin.study_parameters import StudyParameters
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.network.findings import FeatureRankings, NetworkComparison, NetworkPosterior
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 from q2_lgtm.results.scores import ModelScores
-from q2_lgtm.study import Study, read_layers
+from q2_lgtm.study import read_layers
 from q2_lgtm.study.subject_groups import with_group
 
 
 def fit_network(
     taxa: biom.Table,
     metadata: qiime2.Metadata,
-    state_column: str,
-    individual_id_column: str,
+    design: StudyParameters,
+    settings: NetworkSettings,
     pathways: biom.Table = None,
     metabolites: biom.Table = None,
-    covariates: list[str] | None = None,
-    categorical: list[str] | None = None,
-    phenotype_column: str | None = None,
-    n_features: int = NetworkSettings.n_features,
-    min_time_points: int = NetworkSettings.min_time_points,
-    min_prevalence: float = NetworkSettings.min_prevalence,
-    feature_selection: str = NetworkSettings.feature_selection,
-    min_log_bayes_factor: float | None = None,
-    dynamics: str = NetworkSettings.dynamics,
-    edge_rules: list[str] | None = None,
-    max_gap: float | None = None,
-    search: str = NetworkSettings.search,
-    score: str = NetworkSettings.score,
-    max_parents: int = NetworkSettings.max_parents,
-    prior_sample_size: float = NetworkSettings.prior_sample_size,
-    prior_variance: float = NetworkSettings.prior_variance,
-    n_bootstraps: int = NetworkSettings.n_bootstraps,
-    fdr: float = NetworkSettings.fdr,
-    random_seed: int = NetworkSettings.random_seed,
     n_threads: int = 1,
-    allow_mixed_samples: bool = False,
 ) -> DynamicBayesianNetwork:
-    arguments = locals().copy()
     from q2_lgtm.network import fitting
 
-    rules = None if edge_rules is None else tuple(edge_rules)
-    settings = replace(settings_from(NetworkSettings, arguments), edge_rules=rules)
-    columns = with_group(study_columns(arguments), phenotype_column)
-    study = read_layers(_tables(arguments), metadata.to_dataframe(), columns)
+    columns = with_group(design.columns, settings.phenotype_column)
+    study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
     with threads(n_threads):
         network = fitting.fit_network(study, settings)
     announce(network.notes)
@@ -70,11 +46,10 @@ def forecast_network(
     random_seed: int = NetworkSettings.random_seed,
     n_threads: int = 1,
 ) -> PredictionIntervals:
-    tables = _tables(locals())
     from q2_lgtm.network.inference.forecast import forecast
     from q2_lgtm.network.preparation.layers import read_new_layers
 
-    study = read_new_layers(tables, metadata.to_dataframe(), network)
+    study = read_new_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), network)
     announce(study.notes)
     with threads(n_threads):
         return forecast(network, study, steps, level, random_seed)
@@ -89,11 +64,10 @@ def infer_network(
     targets: list[str] | None = None,
     n_threads: int = 1,
 ) -> NetworkPosterior:
-    tables = _tables(locals())
     from q2_lgtm.network.inference.posterior import infer
     from q2_lgtm.network.preparation.layers import read_new_layers
 
-    study = read_new_layers(tables, metadata.to_dataframe(), network)
+    study = read_new_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), network)
     announce(study.notes)
     with threads(n_threads):
         return infer(network, study, targets)
@@ -111,7 +85,12 @@ def _rank_features(
     random_seed: int,
     n_threads: int,
 ) -> tuple[FeatureRankings, ModelScores]:
-    settings = settings_from(NetworkSettings, locals())
+    settings = NetworkSettings(
+        phenotype_column=phenotype_column,
+        n_features=n_features,
+        min_prevalence=min_prevalence,
+        random_seed=random_seed,
+    )
     from q2_lgtm.outcomes.feature_ranking import compare_rankings, rank, read_labelled
 
     data = read_labelled(
@@ -133,7 +112,8 @@ def _bootstrap_network(
     metabolites: biom.Table = None,
     n_threads: int = 1,
 ) -> DynamicBayesianNetwork:
-    study = _fitted_study(locals())
+    columns = network.visits.columns
+    study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
     from q2_lgtm.network.fitting import with_bootstraps
 
     with threads(n_threads):
@@ -159,7 +139,8 @@ def _score_network_fold(
     metabolites: biom.Table = None,
     n_threads: int = 1,
 ) -> ModelScores:
-    study = _fitted_study(locals())
+    columns = network.visits.columns
+    study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
     from q2_lgtm.network.evaluation.cross_validation import score_fold
 
     with threads(n_threads):
@@ -183,7 +164,8 @@ def _compare_groups(
     metabolites: biom.Table = None,
     n_threads: int = 1,
 ) -> NetworkComparison:
-    study = _fitted_study(locals())
+    columns = with_group(network.visits.columns, group_column)
+    study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
     from q2_lgtm.network.edges.group_comparison import compare
 
     with threads(n_threads):
@@ -194,11 +176,6 @@ def _compare_groups(
     return comparison
 
 
-def _tables(arguments: dict[str, Any]) -> dict[str, biom.Table]:
-    return {name: arguments[name] for name in LAYERS if arguments[name] is not None}
-
-
-def _fitted_study(arguments: dict[str, Any]) -> Study:
-
-    columns = with_group(arguments["network"].visits.columns, arguments.get("group_column"))
-    return read_layers(_tables(arguments), arguments["metadata"].to_dataframe(), columns)
+def _tables(*tables: biom.Table | None) -> dict[str, biom.Table]:
+    """Those of the taxa, pathways and metabolites that were given, by name."""
+    return {name: table for name, table in zip(LAYERS, tables, strict=True) if table is not None}

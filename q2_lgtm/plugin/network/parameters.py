@@ -5,8 +5,9 @@ from q2_types.feature_table import FeatureTable, Frequency, RelativeFrequency
 from qiime2.plugin import Bool, Choices, Float, Int, List, Range, Str
 
 from q2_lgtm.plugin.network.types import DynamicBayesianNetwork, FeatureRanking, NetworkComparison
-from q2_lgtm.plugin.parameters import RUN, STUDY, Described
+from q2_lgtm.plugin.parameters import RUN, Described
 from q2_lgtm.plugin.scores import ModelScores
+from q2_lgtm.plugin.study_parameters import STUDY
 from q2_lgtm.plugin.topics.parameters import INPUTS as TOPIC_INPUTS
 from q2_lgtm.results.network.findings import RANKING_METHODS
 

@@ -7,8 +7,8 @@ import biom
 import pandas as pd
 import qiime2
 
-from q2_lgtm.plugin.parameters import settings_from, study_columns
 from q2_lgtm.plugin.runtime import announce, threads
+from q2_lgtm.plugin.study_parameters import StudyParameters
 from q2_lgtm.plugin.topics.methods import shares_table
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.scores import MODELS, ModelScores
@@ -70,30 +70,15 @@ def predict_intervals(
 def _score_fold(
     table: biom.Table,
     metadata: qiime2.Metadata,
-    state_column: str,
-    individual_id_column: str,
+    design: StudyParameters,
+    settings: TopicSettings,
     task: str,
     fold: int,
-    covariates: list[str] | None = None,
-    categorical: list[str] | None = None,
-    n_topics: int = TopicSettings.n_topics,
-    mixing: str = TopicSettings.mixing,
-    kernel: str = TopicSettings.kernel,
-    event_columns: list[str] | None = None,
-    subject_curves: bool = TopicSettings.subject_curves,
-    n_steps: int | None = TopicSettings.n_steps,
-    learning_rate: float = TopicSettings.learning_rate,
-    batch_size: int = TopicSettings.batch_size,
-    hidden_size: int = TopicSettings.hidden_size,
-    device: str = TopicSettings.device,
     n_folds: int = N_FOLDS,
     compare_with: list[str] | None = None,
-    random_seed: int = TopicSettings.random_seed,
     n_threads: int = 1,
-    allow_mixed_samples: bool = False,
 ) -> ModelScores:
-    study = read_study(table, metadata.to_dataframe(), study_columns(locals()))
-    settings = settings_from(TopicSettings, locals())
+    study = read_study(table, metadata.to_dataframe(), design.columns)
     from q2_lgtm.topics.evaluation import fold_scores, topic_quality
     from q2_lgtm.validation import tasks
 

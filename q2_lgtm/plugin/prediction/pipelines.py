@@ -5,7 +5,8 @@ import biom
 from q2_lgtm.plugin.prediction.methods import N_FOLDS
 from q2_lgtm.plugin.prediction.parameters import TASKS
 from q2_lgtm.plugin.runtime import announce
-from q2_lgtm.plugin.topics.methods import checked_study
+from q2_lgtm.plugin.settings_objects import as_arguments
+from q2_lgtm.plugin.study_parameters import StudyParameters, checked_study
 from q2_lgtm.results.topic_model import TopicSettings
 
 
@@ -13,45 +14,39 @@ def evaluate(
     ctx,
     table,
     metadata,
-    state_column,
-    individual_id_column,
+    design: StudyParameters,
+    settings: TopicSettings,
     taxonomy=None,
-    covariates=None,
-    categorical=None,
-    n_topics=TopicSettings.n_topics,
-    mixing=TopicSettings.mixing,
-    kernel=TopicSettings.kernel,
-    event_columns=None,
-    subject_curves=TopicSettings.subject_curves,
-    n_steps=TopicSettings.n_steps,
-    learning_rate=TopicSettings.learning_rate,
-    batch_size=TopicSettings.batch_size,
-    hidden_size=TopicSettings.hidden_size,
-    device=TopicSettings.device,
     n_folds=N_FOLDS,
     tasks=None,
     compare_with=None,
-    random_seed=TopicSettings.random_seed,
     n_threads=1,
-    allow_mixed_samples=False,
 ):
-    shared = {k: v for k, v in locals().items() if k not in ("ctx", "taxonomy", "tasks")}
     from q2_lgtm.validation.tasks import plan_notes, planned_folds
 
-    study = checked_study(shared | {"table": table.view(biom.Table)})
+    study = checked_study(table.view(biom.Table), metadata, design)
     wanted = [task for task in TASKS if task in (tasks or TASKS)]
-    plan = planned_folds(study.visits, wanted, n_folds, random_seed)
+    plan = planned_folds(study.visits, wanted, n_folds, settings.random_seed)
     notes = [*study.notes, *plan_notes(plan, n_folds)]
     announce(notes)
 
     score_fold = ctx.get_action("lgtm", "_score_fold")
     folds = [
-        score_fold(task=task, fold=fold + 1, **shared)[0]
+        score_fold(
+            table=table,
+            metadata=metadata,
+            task=task,
+            fold=fold + 1,
+            n_folds=n_folds,
+            compare_with=compare_with,
+            n_threads=n_threads,
+            **as_arguments(design, settings),
+        ).scores
         for task, count in plan.items()
         for fold in range(count)
     ]
     # Older frameworks refuse a list that mixes resumed folds with running ones.
     folds = [fold.result() for fold in folds]
-    (scores,) = ctx.get_action("lgtm", "_join_folds")(folds, notes or None)
-    (visualization,) = ctx.get_action("lgtm", "_view_evaluation")(scores, taxonomy)
+    (scores,) = ctx.get_action("lgtm", "_join_folds")(folds=folds, notes=notes or None)
+    (visualization,) = ctx.get_action("lgtm", "_view_evaluation")(scores=scores, taxonomy=taxonomy)
     return scores, visualization

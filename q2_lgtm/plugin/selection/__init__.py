@@ -13,7 +13,7 @@ from q2_lgtm.plugin.topics.types import TopicSelection
 
 _COUNT = Int % Range(1, MAX_TOPICS, inclusive_end=True)
 _SEARCH: Described = {
-    **FIT,
+    **{name: described for name, described in FIT.items() if name != "n_topics"},
     "min_topics": (_COUNT, "The fewest topics to try."),
     "max_topics": (_COUNT, "The most topics to try."),
     "n_repeats": (

@@ -6,7 +6,8 @@ from q2_types.feature_data import FeatureData, Taxonomy
 from q2_types.feature_table import FeatureTable, Frequency, RelativeFrequency
 from qiime2.plugin import Bool, Choices, Float, Int, List, Range, Str
 
-from q2_lgtm.plugin.parameters import RUN, STUDY, Described
+from q2_lgtm.plugin.parameters import RUN, Described
+from q2_lgtm.plugin.study_parameters import STUDY
 from q2_lgtm.plugin.topics.types import CovariateEffects, TopicContrasts, TopicModel, TopicSelection
 from q2_lgtm.results.topics.additive_gp import Kernel, Mixing
 

@@ -5,7 +5,13 @@ def contrast(
     ctx, model, taxonomy=None, covariates=None, reference_levels=None, random_seed=0, n_threads=1
 ):
     (contrasts,) = ctx.get_action("lgtm", "_contrast")(
-        model, covariates, reference_levels, random_seed, n_threads
+        model=model,
+        covariates=covariates,
+        reference_levels=reference_levels,
+        random_seed=random_seed,
+        n_threads=n_threads,
     )
-    (report,) = ctx.get_action("lgtm", "_view_contrasts")(model, contrasts, taxonomy)
+    (report,) = ctx.get_action("lgtm", "_view_contrasts")(
+        model=model, contrasts=contrasts, taxonomy=taxonomy
+    )
     return contrasts, report
