@@ -37,15 +37,15 @@ def covariate_effects(model: TopicModel, seed: int) -> CovariateEffects:
 def sobol_indices(model: TopicModel, seed: int) -> pd.DataFrame:
     """Total indices (Sobol' 2001) of the modelled shares, with bootstrap intervals.
 
-    There is a row for each `covariate` and `topic`, with the columns that CovariateEffects names.
+    There is a row for each `covariate` and `topic`, with CovariateEffects' columns of indices.
     """
     visits = model.study.visits
     replicates = bootstrap(model.gp, visits, model.shares, seed)
     weighted, variance = total_effects(_pick_freeze_outputs(replicates, visits, seed))
     # The aggregate, a variance-weighted mean of the topics' indices, joins them as a last topic.
     weighted, variance = (np.append(x, x.sum(-1, keepdims=True), -1) for x in (weighted, variance))
+    # An index is a squared size, so intervals are made for its root, which is nearer to normal.
     roots = np.sqrt(weighted / np.maximum(variance, 1e-30)).swapaxes(0, 1)
-    # An index is a squared size, so its root is the nearer to normal.
     all_samples = np.ones(len(visits), bool)
     degrees_of_freedom = welch_degrees_of_freedom(visits, [all_samples], is_subject_constant=False)
     width = pointwise_margin(roots, degrees_of_freedom)

@@ -96,11 +96,9 @@ class StandardisedShares:
 
 def _time_grid(times: np.ndarray) -> np.ndarray:
     distinct = np.unique(times)
-    return (
-        distinct
-        if len(distinct) <= _MAX_TIMES
-        else distinct[evenly_spaced(len(distinct), _GRID_TIMES)]
-    )
+    if len(distinct) <= _MAX_TIMES:
+        return distinct
+    return distinct[evenly_spaced(len(distinct), _GRID_TIMES)]
 
 
 def _nearest(ascending: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from q2_lgtm.topics.factorisation.sparse_likelihood import Likelihood, SparsePro
 from q2_lgtm.topics.factorisation.variational import Batch
 from q2_lgtm.topics.gp.components import Design
 
-_NMF_UPDATES = 30  # enough for seeds to agree; training does the rest
+_NMF_UPDATES = 30  # enough for seeds nearly to agree; training does the rest
 # What NMF has all but zeroed could never grow back by gradient steps on its logarithm.
 _SHARE_FLOOR, _LOADING_FLOOR = 0.005, 0.001
 

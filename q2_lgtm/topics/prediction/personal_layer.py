@@ -176,7 +176,7 @@ def _covariate_weight(
     """How much of the `change` towards the covariate model's prediction is best.
 
     The loadings have memorised the samples that hold a rare feature, which flatters that model.
-    So it must earn its weight on the abundant features too.
+    So it must earn its weight on the abundant features too. ECAM's predictions need this.
     """
     mixtures = (stacked + weight * change for weight in _COVARIATE_WEIGHTS)
     losses = np.array([(each - observed * np.log(each + 1e-12)).sum(axis=0) for each in mixtures])

@@ -32,20 +32,20 @@ def test_indices_equal_those_from_listing_every_combination_of_inputs(mixing):
         *(np.unique(seen[x][seen[x] >= 0], return_counts=True) for x in names), strict=True
     )
     grid = np.meshgrid(*values, indexing="ij")
-    chances = np.meshgrid(*(count / count.sum() for count in counts), indexing="ij")
+    probabilities = np.meshgrid(*(count / count.sum() for count in counts), indexing="ij")
     inputs = {name: axis.ravel() for name, axis in zip(names, grid, strict=True)}
     shares = mix(model.gp, summed_contributions(model.gp, inputs, model.gp.weights)).reshape(
         3, *grid[0].shape
     )
 
     def mean_square(deviations):
-        return (deviations**2 * np.prod(chances, axis=0)).reshape(3, -1).sum(axis=1)
+        return (deviations**2 * np.prod(probabilities, axis=0)).reshape(3, -1).sum(axis=1)
 
-    mean = (shares * np.prod(chances, axis=0)).sum(axis=(1, 2, 3, 4), keepdims=True)
+    mean = (shares * np.prod(probabilities, axis=0)).sum(axis=(1, 2, 3, 4), keepdims=True)
     variance = mean_square(shares - mean)
     found = sobol_indices(model, 0).set_index("covariate")
     for axis, name in enumerate(names):
-        weighted = mean_square(shares - (shares * chances[axis]).sum(axis + 1, keepdims=True))
+        weighted = mean_square(shares - (shares * probabilities[axis]).sum(axis + 1, keepdims=True))
         expected = np.append(weighted / variance, weighted.sum() / variance.sum())
         np.testing.assert_allclose(found.loc[name, "sobol"], expected, atol=0.02)
         np.testing.assert_allclose(found.loc[name, "weighted_sobol"][:3], weighted, rtol=0.1)
