@@ -19,6 +19,7 @@ from q2_lgtm.study.numbers import (
 )
 from q2_lgtm.study.sample_ids import metadata_rows
 
+_MOST_CODES = 10  # so few distinct whole numbers may be codes for groups, and get a note
 _IF_GROUPS = "If its values are groups, name it under `categorical` too."
 _NO_SUBJECT = re.compile(rf"{UNRECORDED.pattern}|not[ _]applicable", re.I)
 
@@ -48,7 +49,7 @@ def as_covariate(
         values = np.unique(numbers[~np.isnan(numbers)])
         if len(values) == 2:  # as a quantity it would be the same contrast, under odd names
             return distinct_labels(pd.Series(numbers, name=column.name))
-        if 2 < len(values) <= 10 and (values % 1 == 0).all():
+        if 2 < len(values) <= _MOST_CODES and (values % 1 == 0).all():
             notes.append(
                 f"Column {column.name!r} is modelled as a quantity, but has only "
                 f"{len(values)} whole numbers. {_IF_GROUPS}"

@@ -23,6 +23,7 @@ def means(values: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
 
 
 def centred(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each row less the mean of the rows with its label: the within transformation."""
     return values - means(values, labels, labels.max(initial=0) + 1)[labels]
 
 
@@ -34,7 +35,10 @@ def places_within(labels: np.ndarray) -> np.ndarray:
 def sorted_quantiles(
     values: np.ndarray, starts: np.ndarray, sizes: np.ndarray | int, shares: np.ndarray
 ) -> np.ndarray:
-    """Of ascending runs of `values`, interpolated as by `np.quantile`. The rest broadcast."""
+    """Quantiles of sorted runs of `values`, interpolated linearly as by `np.quantile`.
+
+    A run has `sizes` values from `starts`, and `shares` are the probabilities. The three broadcast.
+    """
     positions = shares * (sizes - 1)
     below, above = (values[starts + side(positions).astype(int)] for side in (np.floor, np.ceil))
     return below + (above - below) * (positions % 1)

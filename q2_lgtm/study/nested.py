@@ -10,6 +10,10 @@ from q2_lgtm.study.errors import counted, examples
 
 _REMAINDERS = ("UNKNOWN", "UNCLASSIFIED", "UNMAPPED", "UNINTEGRATED", "UNGROUPED")
 _STRATUM = re.compile(r"([^|]+)\|(g__[^|]*\.s__[^|]*|unclassified)")
+_ROUNDING = 0.01  # rounded percentages add up loosely
+# Among stacked ranks, some rank names at least this much of what the rank above it does. Totals
+# that fall steeply at every rank are of reads that were each named once.
+_LEAST_RESOLVED = 0.8
 _RANKS = {
     "d": "domain",
     "k": "kingdom",
@@ -67,7 +71,7 @@ def _rank_to_keep(ranks: np.ndarray, by_feature: csr_matrix) -> str | None:
         return None
     totals = np.array([by_feature.T @ (ranks == rank) for rank in present])  # (ranks, samples)
     higher, lower = totals[:-1], totals[1:]
-    is_nested = (lower <= 1.01 * higher).all()  # rounded percentages add up loosely
-    if not is_nested or (lower.sum(axis=1) < 0.8 * higher.sum(axis=1)).all():
+    is_nested = (lower <= (1 + _ROUNDING) * higher).all()
+    if not is_nested or (lower.sum(axis=1) < _LEAST_RESOLVED * higher.sum(axis=1)).all():
         return None
     return [rank for rank in present if rank != "t"][-1]

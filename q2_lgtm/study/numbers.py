@@ -49,6 +49,7 @@ def is_mostly_numbers(column: pd.Series) -> bool:
     """Whether text that isn't a number, or not written as one, hides a numeric column."""
     cells = _distinct(column)
     written = sum(bool(_WRITTEN_NUMBER.fullmatch(cell)) for cell in cells)
+    # One or two numbers among words, such as doses "0", "5" and "high", are levels.
     return written >= max(3, len(cells) / 2) and not np.isfinite(parsed(cells)).all()
 
 

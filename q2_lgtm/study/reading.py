@@ -41,7 +41,7 @@ def read_layers(tables: dict[str, biom.Table], metadata: pd.DataFrame, columns: 
     samples = read_visits(metadata, columns, _all_samples(read))
     for values in read.values():
         check_sample_kinds(values, samples, metadata, averaged=True)
-    study = _matched(read, samples)
+    study = _merged_into_visits(read, samples)
     for layer in study.layers[1:]:
         _check_overlap(layer, study)
     return study
@@ -68,14 +68,14 @@ def read_layers_for_model(
     for name, table in tables.items():
         check_sample_ids(table, metadata, f"{name} table")
         read[name] = read_new_table(table, features[name], f"{name} table")
-    return _matched(read, read_new_visits(metadata, fitted, _all_samples(read)))
+    return _merged_into_visits(read, read_new_visits(metadata, fitted, _all_samples(read)))
 
 
 def _all_samples(tables: dict[str, Table]) -> pd.Index:
     return reduce(pd.Index.union, (table.sample_ids for table in tables.values()))
 
 
-def _matched(tables: dict[str, Table], samples: Visits) -> Study:
+def _merged_into_visits(tables: dict[str, Table], samples: Visits) -> Study:
     """Samples of one subject at one time become one visit, and repeats of an assay their mean."""
     starts = np.r_[True, (np.diff(samples.subjects) != 0) | (np.diff(samples.times) != 0)]
     visit_of = starts.cumsum() - 1

@@ -18,9 +18,9 @@ from q2_lgtm.study.table import Table, closed
 from q2_lgtm.study.visits import Visits
 
 _MOST_KINDS = 10  # a column with more numbers than this measures something
-_FEWEST_REPEATS = 4
+_FEWEST_REPEATS = 4  # fewer give too poor a standard error to refuse a study on
 _LEAST_DISTANCE = 0.1  # squared Hellinger distance: 0 for equal communities, 1 for disjoint ones
-_LEAST_T = 3.0
+_LEAST_T = 3.0  # standard errors; strict, since every level of every column is tried
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def check_sample_kinds(
 ) -> None:
     """Refuse a study in which an unmodelled column splits repeats into different communities.
 
-    A model that has `averaged` its repeats mixes them whatever its covariates are.
+    A reader that has `averaged` the repeats mixes them whatever the covariates are.
     """
     if visits.columns.allow_mixed_samples:
         return
@@ -48,7 +48,7 @@ def check_sample_kinds(
         _Split(name, n_repeats)
         for name in rows
         if _could_be_kinds(described[name])
-        for n_repeats in _plain_splits(roots, groups, rows[name])
+        for n_repeats in _separating_levels(roots, groups, rows[name])
     ]
     if splits:
         # Columns that are merely blank for one kind split it too, but don't say what it is.
@@ -83,10 +83,11 @@ def _repeats(visits: Visits, sample_ids: pd.Index, covariates: tuple[str, ...]) 
 
 
 def _could_be_kinds(column: pd.Series) -> bool:
+    """Whether a column might name kinds of sample, and is not a measurement."""
     return not is_numeric(column) or column.nunique() <= _MOST_KINDS
 
 
-def _plain_splits(roots: csr_matrix, repeats: np.ndarray, column: pd.Series) -> Iterator[int]:
+def _separating_levels(roots: csr_matrix, repeats: np.ndarray, column: pd.Series) -> Iterator[int]:
     """For each level that differs plainly from the rest of its repeats, how many it splits."""
     levels = pd.factorize(column.to_numpy())[0]
     sizes = np.bincount(repeats)
@@ -99,15 +100,18 @@ def _plain_splits(roots: csr_matrix, repeats: np.ndarray, column: pd.Series) -> 
         samples = np.flatnonzero(is_split[repeats])
         weights = 1 / np.where(has_level, n_with[repeats], (n_with - sizes)[repeats])[samples]
         contrast = csr_matrix((weights, (repeats[samples], samples)), (len(sizes), len(repeats)))
-        if _point_one_way(contrast[is_split] @ roots):
+        if _share_a_direction(contrast[is_split] @ roots):
             yield int(is_split.sum())
 
 
-def _point_one_way(differences: csr_matrix) -> bool:
-    """Whether (repeats, features) differences of root proportions share a large common part."""
+def _share_a_direction(differences: csr_matrix) -> bool:
+    """Whether (repeats, features) differences of root proportions share a large common part.
+
+    Half the mean product of two different repeats' differences is a U-statistic for the squared
+    Hellinger distance between the two kinds, which replicates' noise does not bias.
+    """
     n_repeats = differences.shape[0]
     own = differences.power(2) @ np.ones(differences.shape[1])
-    # Projecting each on the mean of the others leaves noise out of the distance.
     distances = (differences @ (differences.T @ np.ones(n_repeats)) - own) / (2 * (n_repeats - 1))
     # Each repeat is on both sides of the products, which doubles the standard error.
     error = 2 * distances.std(ddof=1) / np.sqrt(n_repeats)

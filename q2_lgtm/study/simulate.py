@@ -16,7 +16,7 @@ COLUMNS = Columns("time", "subject", ("group", "exposure", "sex", "bmi"))
 MAX_CELLS = 10**10  # samples x features, each of which is drawn
 
 _SHARED_FRACTION = 0.03  # of each topic, spread over every feature
-_BATCH_CELLS = 2**22
+_BATCH_CELLS = 2**22  # drawn at once, which bounds the memory of the dense counts
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ def expected_logits(settings: SimulationSettings, metadata: pd.DataFrame) -> np.
 
 
 def simulate_study(settings: SimulationSettings) -> Simulation:
+    """Multinomial counts from a mixture of topics whose shares are logistic normal.
+
+    Their logits are `expected_logits`, plus a random intercept for each subject, plus AR(1) noise.
+    """
     n_subjects, n_times, n_topics = settings.n_subjects, settings.n_time_points, settings.n_topics
     if settings.n_features < n_topics:
         raise InputError(f"{n_topics} topics need at least as many features.")
@@ -75,12 +79,14 @@ def simulate_study(settings: SimulationSettings) -> Simulation:
     metadata = _metadata(settings, random)
 
     noise = random.normal(size=(n_subjects, n_times, n_topics))
-    carried = settings.autocorrelation
+    correlation = settings.autocorrelation
     for time in range(1, n_times):
-        noise[:, time] = carried * noise[:, time - 1] + np.sqrt(1 - carried**2) * noise[:, time]
-    personal = settings.subject_sd * random.normal(size=(n_subjects, 1, n_topics))
+        noise[:, time] = (
+            correlation * noise[:, time - 1] + np.sqrt(1 - correlation**2) * noise[:, time]
+        )
+    intercepts = settings.subject_sd * random.normal(size=(n_subjects, 1, n_topics))
     logits = expected_logits(settings, metadata)
-    logits += (personal + settings.noise_sd * noise).reshape(logits.shape)
+    logits += (intercepts + settings.noise_sd * noise).reshape(logits.shape)
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
 
     attended = (random.random(len(metadata)) >= settings.missing_visits) | (metadata["time"] == 0)

@@ -12,6 +12,8 @@ from q2_lgtm.study.errors import InputError, counted, examples
 from q2_lgtm.study.limits import MAX_CELLS, MAX_FEATURES, MAX_SAMPLES, check_limit
 from q2_lgtm.study.nested import left_out_note, redundant_rows
 
+_ROUNDING = 0.01  # how far rounded proportions may sum from 1
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -66,7 +68,7 @@ def read_profiles(table: biom.Table, name: str = "table") -> Table:
             f"Left out {counted((~seen).sum(), 'feature')} found in no sample of the {name}."
         )
         values = with_columns(values, seen.cumsum() - 1, seen.sum())
-    notes += _shortfall(values, name)
+    notes += _notes_on_missing_abundance(values, name)
     return as_proportions(Table(values, read.sample_ids, read.feature_ids[seen], tuple(notes)))
 
 
@@ -82,7 +84,7 @@ def as_proportions(table: Table) -> Table:
 
 
 def closed(values: csr_matrix) -> csr_matrix:
-    """Each row divided by its total."""
+    """The closure: each row divided by its total. It shares its indices with `values`."""
     shares = np.repeat(row_totals(values), np.diff(values.indptr))
     np.divide(values.data, shares, out=shares)
     return csr_matrix((shares, values.indices, values.indptr), shape=values.shape)
@@ -98,12 +100,12 @@ def with_columns(values: csr_matrix, columns: np.ndarray, n_columns: int) -> csr
     return csr_matrix((values.data, indices, values.indptr), shape=(values.shape[0], n_columns))
 
 
-def _shortfall(values: csr_matrix, name: str) -> list[str]:
+def _notes_on_missing_abundance(values: csr_matrix, name: str) -> list[str]:
     """A note if the table holds proportions or percentages of which a part is missing."""
     totals = row_totals(values)
-    whole = 1 if totals.max() < 1.01 else 100
-    short = totals < 0.99 * whole
-    if totals.max() > 1.01 * whole or not short.any() or not (values.data % 1).any():
+    whole = 1 if totals.max() < 1 + _ROUNDING else 100
+    short = totals < (1 - _ROUNDING) * whole
+    if totals.max() > (1 + _ROUNDING) * whole or not short.any() or not (values.data % 1).any():
         return []
     return [
         f"In the {name}, {counted(short.sum(), 'sample')} summed to less than {whole} (the least "

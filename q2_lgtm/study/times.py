@@ -7,10 +7,14 @@ from q2_lgtm.study.errors import InputError, examples
 from q2_lgtm.study.numbers import as_numbers, is_numeric, without_terms
 
 _ISO_DATE = r"\d{4}(-\d\d(-\d\d([T ].+)?)?|\d{4})"
+# Of the longest follow-up. If subjects start this close together, the calendar and each one's own
+# clock give nearly the same curves. The earliest and latest tenth of subjects don't count.
+_MOST_STAGGER = 0.1
 
 
 def first_date(column: pd.Series) -> str | None:
     """The earliest day of a column of ISO dates, or None if it holds anything else."""
+    # QIIME 2 reads YYYYMMDD as a number.
     if is_numeric(column) and not 19000101 <= column.min() <= column.max() <= 21001231:
         return None
     column = without_terms(column, []).dropna()
@@ -40,7 +44,7 @@ def check_common_start(days: pd.Series, subjects: np.ndarray, origin: str) -> No
     series = days.groupby(subjects)
     starts = series.min()
     early, late = starts.quantile([0.1, 0.9])
-    if late - early > 0.1 * (series.max() - starts).max():
+    if late - early > _MOST_STAGGER * (series.max() - starts).max():
         last = (pd.Timestamp(origin) + pd.Timedelta(days=starts.max())).date()
         raise InputError(
             f"Column {days.name!r} holds dates, and subjects' first samples run from {origin} to "

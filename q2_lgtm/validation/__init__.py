@@ -1,4 +1,5 @@
 """Scoring any method on held-out data: folds, tasks, baselines, metrics and paired comparisons.
 
-Start with `tasks.py`.
+Nothing here knows a model. Start with `tasks.py`, which says what is held out, and end with
+`paired_comparison.py`, which says whether one method beat another.
 """

@@ -11,13 +11,17 @@ from q2_lgtm.study.table import closed
 from q2_lgtm.validation.tasks import NEW_SUBJECTS, task_folds
 
 OWN_SAMPLE_BASELINES = ("subject_mean", "last_observation", "linear_interpolation")
+# The weights of the study's mean that are tried: finer near 0, where the likelihood is steep.
 SMOOTHINGS = np.r_[0.001, 0.003, 0.01, 0.03, np.arange(1, 11) / 10]
 _N_INNER_FOLDS = 3  # one of which chooses the smoothing
 _FEWEST_TUNING_SAMPLES = 500  # if the fold has them; enough to choose one number
 
 
 def with_floor(predicted: np.ndarray, training: Study) -> np.ndarray:
-    """As if one more training sample held every feature equally."""
+    """Additive smoothing, as if one more training sample held every feature equally.
+
+    Without it, one read of a feature that training never saw would make the NLL infinite.
+    """
     n_samples, n_features = training.profiles.shape
     return (n_samples * predicted + 1 / n_features) / (n_samples + 1)
 
@@ -78,17 +82,19 @@ def baseline_weights(
     rows = np.flatnonzero(stop > first)
     position = visits.searchsorted(keys[wanted[rows]], "right")
     earlier, later = np.clip([position - 1, position], first[rows], stop[rows] - 1)
-    onward = np.zeros(len(rows))
+    later_weight = np.zeros(len(rows))
     if method == "linear_interpolation":
         span = visits.imag[later] - visits.imag[earlier]
-        np.divide(times[wanted[rows]] - visits.imag[earlier], span, out=onward, where=span > 0)
+        np.divide(
+            times[wanted[rows]] - visits.imag[earlier], span, out=later_weight, where=span > 0
+        )
     cells = (np.r_[rows, rows], np.r_[earlier, later])
-    weights = csr_matrix((np.r_[1 - onward, onward], cells), (len(wanted), len(visits)))
+    weights = csr_matrix((np.r_[1 - later_weight, later_weight], cells), (len(wanted), len(visits)))
     return weights @ closed(members)
 
 
 def smoothed(own: csr_matrix, mean: np.ndarray, smoothing: float) -> np.ndarray:
-    """Moves each profile part of the way to the mean, and an empty one all the way."""
+    """Linear shrinkage: each profile moved `smoothing` of the way to the mean, or all if empty."""
     kept = (1 - smoothing) * (own.getnnz(axis=1) > 0)
     return (diags(kept) @ own).toarray() + np.outer(1 - kept, mean)
 
@@ -97,7 +103,7 @@ def best_smoothing(own: csr_matrix, mean: np.ndarray, observed: csr_matrix) -> f
     """The one of SMOOTHINGS under which the observed profiles are likeliest."""
     cells = observed.tocoo()
     if not cells.nnz:
-        return 0.5
+        return 0.5  # with nothing to tune on, the subject and the study count equally
     predicted = np.asarray(own.sorted_indices()[cells.row, cells.col]).ravel()
     likelihoods = [
         cells.data @ np.log((1 - share) * predicted + share * mean[cells.col])

@@ -13,13 +13,13 @@ KEPT = -1
 def subject_folds(
     subjects: np.ndarray, n_folds: int, seed: int, strata: np.ndarray | None = None
 ) -> np.ndarray:
-    """Whole subjects, dealt evenly over the folds, and evenly within each stratum.
+    """Stratified group k-fold: whole subjects, spread evenly over folds within each stratum.
 
     A subject's stratum is that of its first sample.
     """
     _, first, subject_of = np.unique(subjects, return_index=True, return_inverse=True)
     groups = np.zeros(len(first)) if strata is None else np.asarray(strata)[first]
-    return _dealt(groups, n_folds, seed, "subject")[subject_of]
+    return _balanced_folds(groups, n_folds, seed, "subject")[subject_of]
 
 
 def visit_folds(subjects: np.ndarray, times: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
@@ -29,7 +29,7 @@ def visit_folds(subjects: np.ndarray, times: np.ndarray, n_folds: int, seed: int
     owners = visits[:, 0].astype(np.intp)
     is_repeated = np.bincount(owners)[owners] > 1
     folds = np.full(len(visits), KEPT)
-    folds[is_repeated] = _dealt(owners[is_repeated], n_folds, seed, "repeat visit")
+    folds[is_repeated] = _balanced_folds(owners[is_repeated], n_folds, seed, "repeat visit")
     return folds[visit_of.ravel()]
 
 
@@ -49,12 +49,14 @@ def forecast_folds(subjects: np.ndarray, times: np.ndarray, n_folds: int, seed: 
         is_later = times > (start[subjects] + end[subjects]) / 2
     later, subject_of = np.unique(subjects[is_later], return_inverse=True)
     folds = np.full(len(times), KEPT)
-    folds[is_later] = _dealt(np.zeros(len(later)), n_folds, seed, "followed subject")[subject_of]
+    folds[is_later] = _balanced_folds(np.zeros(len(later)), n_folds, seed, "followed subject")[
+        subject_of
+    ]
     return folds
 
 
-def _dealt(groups: np.ndarray, n_folds: int, seed: int, unit: str) -> np.ndarray:
-    """Shuffles the units within each group, and deals them round the folds like cards."""
+def _balanced_folds(groups: np.ndarray, n_folds: int, seed: int, unit: str) -> np.ndarray:
+    """A fold for each unit: shuffled within its group, they take the folds in turn."""
     if len(groups) < n_folds:
         raise InputError(
             f"{n_folds} folds need as many {unit}s, and the study has "
