@@ -7,9 +7,7 @@ a position in the list joins them to other dots.
 import numpy as np
 
 LEAST_SHARING = 3  # of two who share a mean, each could work out the other's value
-BLURRED = (
-    f"So that no dot can be traced, each value is the mean of {LEAST_SHARING} or more similar ones."
-)
+BLURRED = f"For privacy, each dot's value is the mean of {LEAST_SHARING} or more similar ones."
 
 
 def evenly(n_rows: int, most: int) -> np.ndarray:

@@ -133,3 +133,15 @@ def test_dates_read_as_days(tmp_path):
 def test_curves_break_only_where_the_study_has_times_that_the_level_lacks():
     rows = pd.DataFrame({"level": "a", "topic": "topic_1", "position": [0, 1, 10, 11, 40]})
     assert with_segments(rows, np.array([*range(12), 40]))["segment"].tolist() == [0, 0, 1, 1, 1]
+
+
+def test_the_only_ids_in_the_page_are_those_that_its_table_of_subjects_shows(tmp_path, open_report):
+    findings = topic_findings(suffix="-q7", n_features=10)  # no feature ends like subject 19
+    report = open_report(findings.write(tmp_path)).show_everything()
+    shown = report.page.locator("#table-subject-effects td:first-child").all_inner_texts()
+    assert sorted(shown) == sorted(findings.model.study.visits.subject_ids)
+
+    effects = findings.curves.subject_effects.reset_index(drop=True)
+    findings.curves = replace(findings.curves, subject_effects=effects)
+    findings.write(tmp_path)
+    assert not [path for path in tmp_path.iterdir() if "19-q7" in path.read_text("utf-8")]

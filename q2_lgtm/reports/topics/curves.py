@@ -6,7 +6,7 @@ import pandas as pd
 
 from q2_lgtm.reports.charts import GREY, INK, colour_scale
 from q2_lgtm.reports.dots import BLURRED, evenly, microaggregated
-from q2_lgtm.reports.page import Choice, Figure, Section
+from q2_lgtm.reports.page import Choice, Details, Figure, Section, Table
 from q2_lgtm.reports.topics.importance import ranked
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.panels import (
@@ -141,10 +141,17 @@ def subjects_section(curves: LatentCurves, names: Names) -> Section:
     caption = (
         "Each dot is a subject: how far its share of a topic lies from that of subjects with the "
         "same covariates. Point at a dot for that subject's ID and its place in every topic. "
-        "Whoever gets this report gets these IDs, here and in the TSV."
+        "Whoever gets this report gets these IDs, here and in the table below."
     )
     if len(drawn) < len(effects):
-        caption += f" These are {len(drawn):,} of {len(effects):,} subjects; the TSV has all."
+        caption += f" These are {len(drawn):,} of {len(effects):,} subjects; its TSV has all."
     chart = (zero + dots).properties(width=700, height=48 * len(topics))
-    figure = Figure("subject-effects", chart, caption, values=effects.round(5))
-    return Section("Subjects", [figure])
+    listing = Details("Each subject, by ID", [_subject_table(effects, names)])
+    return Section("Subjects", [Figure("subject-effects", chart, caption), listing])
+
+
+def _subject_table(effects: pd.DataFrame, names: Names) -> Table:
+    order = np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")
+    shown = (100 * effects.iloc[order]).rename(columns=names.short).rename_axis("Subject")
+    caption = "Differences in percentage points, the most unusual subjects first."
+    return Table("subject-effects", shown, caption, full=effects.round(5))
