@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-import vl_convert
 from playwright.sync_api import sync_playwright
 
 from benchmarks.cohorts import COHORTS
@@ -66,9 +65,6 @@ def draw(browser, folder):
 
 
 def main(names):
-    start = time.process_time()
-    vl_convert.javascript_bundle()
-    print(f"Bundling Vega, once in each process: {time.process_time() - start:.1f} CPU s\n")
     print("| Study | Page, MB | With downloads, MB | Writing, CPU s | Drawing, s |")
     print("| --- | --- | --- | --- | --- |")
     with sync_playwright() as playwright:

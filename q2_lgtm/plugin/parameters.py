@@ -16,7 +16,7 @@ CITATIONS = Citations.load(str(files("q2_lgtm") / "citations.bib"))
 RUN: Described = {
     "random_seed": (
         Int % Range(0, 2**32 - 1),
-        "Seed of the random numbers. The same seed gives the same result.",
+        "Seed of the random numbers. On a CPU, the same seed gives the same result.",
     ),
     "n_threads": (Threads, "Processor threads to use. `auto` or 0 uses all of them."),
 }
