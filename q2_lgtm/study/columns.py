@@ -18,10 +18,20 @@ class Columns:
     categorical: tuple[str, ...] = ()
     events: tuple[str, ...] = ()
     allow_mixed_samples: bool = False
+    cluster: str | None = None  # what subjects share, such as a cage
+    baseline_until: float | None = None  # the last time before treatment
+    interactions: tuple[str, ...] = ()  # each as `a::b`
 
     @property
     def names(self) -> list[str]:
         return [self.state, self.individual_id, *self.covariates, *self.events]
+
+    @property
+    def interacting(self) -> dict[str, tuple[str, str]]:
+        """The two columns of each interaction. A name may itself hold `::`."""
+        modelled = (*self.covariates, *self.events)
+        pairs = {f"{a}::{b}": (a, b) for a in modelled for b in modelled if a != b}
+        return {name: pairs[name] for name in self.interactions if name in pairs}
 
 
 def check_columns(metadata: pd.DataFrame, columns: Columns) -> None:
@@ -33,6 +43,12 @@ def check_columns(metadata: pd.DataFrame, columns: Columns) -> None:
             "Time and subject are always modelled, so leave them out of the covariates."
         )
     check_present(metadata, [*names, *columns.categorical])
+    if unknown := [name for name in columns.interactions if name not in columns.interacting]:
+        raise InputError(
+            f"Can't use the interactions {examples(unknown)}. Write each as `a::b`, with two of "
+            f"the covariates: {examples(columns.covariates, 20)}. Every covariate's effect may "
+            "already change over time."
+        )
     groups = {columns.individual_id, *columns.covariates}
     if stray := [name for name in columns.categorical if name not in groups]:
         raise InputError(

@@ -54,6 +54,13 @@ class Visits:
         """Each sample's position in `subject_ids`."""
         return self.frame[self.columns.individual_id].array.codes.astype(np.intp)
 
+    @property
+    def clusters(self) -> np.ndarray:
+        """A code for each sample's independent unit: its cluster, or else its subject."""
+        if self.columns.cluster not in self.frame:
+            return self.subjects
+        return self.frame[self.columns.cluster].array.codes.astype(np.intp)
+
     def is_categorical(self, column: str) -> bool:
         return isinstance(self.frame[column].dtype, pd.CategoricalDtype)
 
