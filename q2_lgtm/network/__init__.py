@@ -10,4 +10,6 @@ p-value and a q-value (`edges`). The fitted network is used by `inference`, and 
 - A *transition* is a pair of consecutive samples, and its residual is an *innovation*.
 - A *contemporaneous* edge joins the innovations of two features of one layer.
 - A *family* is a child with its parents; a `HypothesisFamily` is a set of tests.
+
+An unnamed number of 1e-6 or less only keeps a divisor, a log or a pivot away from zero.
 """

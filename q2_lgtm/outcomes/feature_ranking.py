@@ -57,6 +57,8 @@ def read_labelled(
 
 
 def rank(data: Labelled, settings: NetworkSettings) -> FeatureRankings:
+    """Each prevalent feature's score and rank by each of `feature_importances`' methods, and its
+    log Bayes factor. All are from subjects' mean logs."""
     table = data.table
     screened = screen(
         table.values, table.feature_ids, data.compositional, settings.min_prevalence, "table"

@@ -33,7 +33,11 @@ class _Difference:
 
 
 def compare(study: Study, settings: NetworkSettings, column: str) -> NetworkComparison:
-    """Edges between features are compared. The study has `column` among its covariates."""
+    """Learns a network for all groups of `column` together and one for each, and tests each edge
+    between features that any of them has for a difference in its coefficient (`DifferenceTest`).
+
+    The study has `column` among its covariates.
+    """
     if settings.search == "phenotype-centred" and column == settings.phenotype_column:
         raise InputError(
             "A phenotype-centred search can't run within groups of the phenotype itself. Choose "

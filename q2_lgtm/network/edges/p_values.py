@@ -184,20 +184,17 @@ class EdgeTester:
         Spikes skew the per-cluster scores, whose own variance is then too small just when their sum
         is large.
         """
-        equations, test, block = (
-            self.equations,
-            self.score_test(row_set),
-            self.design.block(row_set),
-        )
+        equations, block = self.equations, self.design.block(row_set)
+        test = self.score_test(row_set)
         y, past = test.children[children], test.columns[own]
         sizes = relative_volatility(y.T, block, len(self._weights)).T.take(block.subjects, axis=1)
         weights = (test.weights[children] > 0) / sizes
         # An innovation then reaches only the next row's regressor: through their subject's mean,
         # and through the trend.
-        leak = equations.horizon_weights(row_set, source)[block.subjects, 0]
+        adjustment_weights = equations.horizon_weights(row_set, source)[block.subjects, 0]
         adjacent = np.diff(block.subjects) == 0
-        leak[:-1] += adjacent * np.einsum("rk,rk->r", test.trend[1:], test.trend[:-1])
-        values = orthogonal_to(test.trend, weights * (past + leak * y))
+        adjustment_weights[:-1] += adjacent * np.einsum("rk,rk->r", test.trend[1:], test.trend[:-1])
+        values = orthogonal_to(test.trend, weights * (past + adjustment_weights * y))
         residuals = equations.centred(row_set).innovations.T[children]
         residuals += equations.coefficients[children, own, None] * past
         total = summing(block.subjects, len(self._weights))
@@ -211,10 +208,8 @@ class EdgeTester:
         """(columns, clusters): each cluster's share of the error of a self coefficient."""
         influence = np.zeros((self.design.columns.shape[1], self.n_clusters))
         if self.design.within:
-            of_own = (
-                summing(self._clusters, self.n_clusters)
-                @ self.equations.self_coefficient_influence()
-            )
+            by_row = self.equations.self_coefficient_influence()
+            of_own = summing(self._clusters, self.n_clusters) @ by_row
             influence[self.equations.candidates.own_lags] = of_own.T
         return influence
 
@@ -268,10 +263,9 @@ class EdgeTester:
             layer, widths = self.equations.candidates.layer, self.design.widths[source.candidates]
             # Features that the phenotype chose are no fair reference for its edges.
             if not (source.rule.source == PHENOTYPE and self.panel.selections[layer].by_phenotype):
+                of_targets = denominator_loadings(self.panel, layer, self._weights)
                 for of_variable in np.split(scores, widths.cumsum()[:-1], axis=1):
-                    subtract_shift_in_place(
-                        of_variable, denominator_loadings(self.panel, layer, self._weights)
-                    )
+                    subtract_shift_in_place(of_variable, of_targets)
 
 
 def _scores(

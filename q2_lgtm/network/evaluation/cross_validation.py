@@ -38,7 +38,11 @@ class _Predictions:
 
 
 def score_fold(study: Study, settings: NetworkSettings, fold: int, n_folds: int) -> ModelScores:
-    """Folds count from 1. The held-out subjects' phenotypes are never evidence."""
+    """Refits the network without one fold of subjects, and scores its one-step forecasts of them
+    and its classification of their phenotypes, beside simpler models.
+
+    Folds count from 1. The held-out subjects' phenotypes are never evidence.
+    """
     visits, column = study.visits, settings.phenotype_column
     if (n_subjects := len(visits.subject_ids)) == 1:
         return _unscored("With one subject, none can be held out.")

@@ -88,6 +88,7 @@ class Equations:
         nodes, numbering = self.design.nodes, self.panel.numbering
         # What a covariate explains is no innovation, even before the search has taken it.
         if (given := columns[:, numbering.is_feature(nodes).sum() :]).size:
+            # The ridge only keeps collinear or empty columns solvable.
             ridged = given.T @ given + 1e-6 * np.eye(given.shape[1])
             innovations = innovations - np.linalg.solve(ridged, given.T @ innovations.T).T @ given.T
         adjustment, sizes = np.zeros(columns.T.shape), np.bincount(self.design.block(rows).subjects)
@@ -159,9 +160,8 @@ class Equations:
         own, centred = self._own_lags, self.centred(ALL_ROWS)
         moments = (centred.columns[:, own] + centred.adjustment[:, own]) * centred.innovations
         direct, slope = self._self_moment_slopes()
-        return (moments - moments.mean(axis=0)) / np.maximum(
-            slope, _LEAST_SLOPE * np.abs(direct) + 1e-9
-        )
+        slope = np.maximum(slope, _LEAST_SLOPE * np.abs(direct) + 1e-9)
+        return (moments - moments.mean(axis=0)) / slope
 
     def _self_moment_slopes(self) -> tuple[np.ndarray, np.ndarray]:
         """How fast each self coefficient's moment falls: with its instrument fixed, and in all."""

@@ -79,9 +79,8 @@ def subtract_closure_in_place(
     for _ in range(_OUTLIER_ROUNDS):
         residuals = totals.copy()
         _subtract_fit_in_place(residuals, ordinary, target_loadings, source_loadings)
-        z = np.where(ordinary, np.abs(residuals[:, :, 0]) / (standard_errors + 1e-12), 0).round(
-            _DECIMALS
-        )
+        z = np.abs(residuals[:, :, 0]) / (standard_errors + 1e-12)
+        z = np.where(ordinary, z, 0).round(_DECIMALS)
         stands_out = (z == z.max(axis=0)) & (z == z.max(axis=1, keepdims=True)) & (z > _OUTLIER_Z)
         # Each term of a and b keeps two pairs, since it would fit one exactly.
         stands_out &= (ordinary.sum(axis=0) > 2) | ~target_loadings.any()

@@ -11,7 +11,9 @@ from q2_lgtm.study.grouping import places_within
 HORIZON = 30  # visits. By then a self coefficient of 0.8 leaves 0.1% of an innovation.
 # Smaller responses are dropped, which keeps them sparse. It is far below a coefficient's error.
 _NEGLIGIBLE = 0.005
-_LARGEST = 1.0  # an unstable estimate would otherwise give responses that grow without bound
+# An unstable estimate, as in a small group of a comparison, would otherwise give responses that
+# grow without bound, and those would feed back into the coefficients.
+_LARGEST = 1.0
 
 
 @dataclass(frozen=True, eq=False)
