@@ -82,9 +82,6 @@ def subtract_closure_in_place(
         z = np.abs(residuals[:, :, 0]) / (standard_errors + 1e-12)
         z = np.where(ordinary, z, 0).round(_DECIMALS)
         stands_out = (z == z.max(axis=0)) & (z == z.max(axis=1, keepdims=True)) & (z > _OUTLIER_Z)
-        # Each term of a and b keeps two pairs, since it would fit one exactly.
-        stands_out &= (ordinary.sum(axis=0) > 2) | ~target_loadings.any()
-        stands_out &= (ordinary.sum(axis=1, keepdims=True) > 2) | ~source_loadings.any()
         if not stands_out.any():
             break
         ordinary &= ~stands_out
