@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import biom
 import qiime2
-from qiime2.plugin import Bool, List, Metadata, Str
+from qiime2.plugin import Bool, Float, List, Metadata, Str
 
 from q2_lgtm.plugin.parameters import Described
 from q2_lgtm.study import Columns, Study, read_study
@@ -23,6 +23,9 @@ class StudyParameters:
     categorical: tuple[str, ...] | None = None
     event_columns: tuple[str, ...] | None = None
     allow_mixed_samples: bool = False
+    cluster_column: str | None = None
+    baseline_until: float | None = None
+    interactions: tuple[str, ...] | None = None
 
     @property
     def columns(self) -> Columns:
@@ -33,6 +36,9 @@ class StudyParameters:
             categorical=self.categorical or (),
             events=self.event_columns or (),
             allow_mixed_samples=self.allow_mixed_samples,
+            cluster=self.cluster_column,
+            baseline_until=self.baseline_until,
+            interactions=self.interactions or (),
         )
 
 
@@ -50,6 +56,26 @@ STUDY: Described = {
         Bool,
         "Go on even if samples of one subject at one time are plainly of different kinds, such as "
         "two body sites, and treat them as replicates.",
+    ),
+    "cluster_column": (
+        Str,
+        "Metadata column with what subjects share: a cage, litter, family or tank. It becomes the "
+        "unit of tests, intervals, resampling and folds. Name the subject column to say that "
+        "subjects are independent.",
+    ),
+}
+
+# For the actions that test covariates.
+DESIGN: Described = {
+    "baseline_until": (
+        Float,
+        "The last time before treatment, on the study's time axis (days, where times are dates). "
+        "Groups are also compared in their change since then. By default the baseline is the first "
+        "visit, where subjects share one.",
+    ),
+    "interactions": (
+        List[Str],
+        "Pairs of covariates, each as `a::b`, to test whether the effect of `a` differs with `b`.",
     ),
 }
 

@@ -6,7 +6,7 @@ with `reading.py`, which builds one. Faults in the input are found here, and rai
 """
 
 from q2_lgtm.study.columns import Columns
-from q2_lgtm.study.covariates import read_labels
+from q2_lgtm.study.covariates import read_labels, read_numbers
 from q2_lgtm.study.errors import InputError
 from q2_lgtm.study.new_tables import FittedFeatures, read_new_table
 from q2_lgtm.study.reading import read_layers, read_layers_for_model, read_study
@@ -31,6 +31,7 @@ __all__ = [
     "read_layers_for_model",
     "read_new_table",
     "read_new_visits",
+    "read_numbers",
     "read_profiles",
     "read_study",
     "read_table",

@@ -27,6 +27,11 @@ class Columns:
         return [self.state, self.individual_id, *self.covariates, *self.events]
 
     @property
+    def has_clusters(self) -> bool:
+        """Naming the subject column as the cluster says that subjects are independent."""
+        return self.cluster not in (None, self.individual_id)
+
+    @property
     def interacting(self) -> dict[str, tuple[str, str]]:
         """The two columns of each interaction. A name may itself hold `::`."""
         modelled = (*self.covariates, *self.events)

@@ -32,6 +32,14 @@ def read_labels(metadata: pd.DataFrame, name: str, sample_ids: pd.Index) -> pd.S
     return pd.Series(distinct_labels(_cleaned(column, [])), index=sample_ids, name=name)
 
 
+def read_numbers(
+    metadata: pd.DataFrame, name: str, sample_ids: pd.Index, notes: list[str]
+) -> np.ndarray:
+    """One numeric column for these samples, in their order: floats, with NaN for blanks."""
+    check_present(metadata, [name])
+    return as_numbers(metadata[name].iloc[metadata_rows(metadata, sample_ids)], notes)
+
+
 def as_subjects(column: pd.Series) -> pd.Series:
     column = _cleaned(without_terms(column, [], _NO_SUBJECT), [])
     check_filled(column)

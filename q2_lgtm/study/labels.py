@@ -59,19 +59,17 @@ def matched_labels(column: pd.Series, known: pd.Index) -> pd.Series:
 
 
 def check_whole_numbers(subjects: pd.Series) -> None:
-    """Subject IDs that were read as numbers have kept their identity."""
+    """IDs of subjects or clusters that were read as numbers have kept their identity."""
     if subjects.dtype.kind != "f":
         return
     values = subjects.to_numpy()
     for is_bad, problem in (
-        (values % 1 > 0, "fractional numbers ({}), so 1.10 and 1.1 would be one subject"),
+        (values % 1 > 0, "fractional numbers ({}), so 1.10 and 1.1 would be one ID"),
         (np.abs(values) >= 1e15, "numbers too long to tell apart ({})"),
     ):
         if is_bad.any():
             shown = problem.format(examples(np.unique(values[is_bad])))
-            raise InputError(
-                f"Subject IDs in {subjects.name!r} were read as {shown}. {_KEEP_AS_TEXT}"
-            )
+            raise InputError(f"IDs in {subjects.name!r} were read as {shown}. {_KEEP_AS_TEXT}")
 
 
 def _written(value: float) -> str:

@@ -9,6 +9,9 @@ from q2_lgtm.study.errors import InputError, counted, examples
 
 # INSDC's and Qiita's terms. "Not applicable" can be a real group, such as no antibiotic.
 UNRECORDED = re.compile(r"not[ _](collected|provided)|restricted[ _]access|missing(:.*)?", re.I)
+# What R, spreadsheets and databases write for a blank.
+NA = re.compile(r"NA|#N/A|#NA|<NA>|[Nn]/[Aa]|NaN|nan|NULL|null")
+NO_ID = re.compile(rf"(?i:{UNRECORDED.pattern}|not[ _]applicable)|{NA.pattern}")
 # Among numbers or dates these mean the same. Among words they are levels: NA may be North America.
 _NO_NUMBER = re.compile(
     rf"{UNRECORDED.pattern}|not[ _](applicable|available|recorded)|no[ _]data|unknown|unspecified"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from q2_lgtm.study.clusters import read_clusters
 from q2_lgtm.study.columns import Columns, check_columns
 from q2_lgtm.study.covariates import (
     as_covariate,
@@ -24,9 +25,9 @@ from q2_lgtm.study.times import as_times, check_common_start, first_date
 class Visits:
     """A row per sample, sorted by subject, time and sample ID.
 
-    In `frame` the subject and the categorical covariates have the category dtype, with text
-    labels. Time, numeric covariates and event times are floats. Only covariates and event times
-    may be missing.
+    In `frame` the subject, the cluster and the categorical covariates have the category dtype,
+    with text labels. Time, numeric covariates and event times are floats. Only covariates and event
+    times may be missing. New visits for a fitted model have no cluster.
     """
 
     frame: pd.DataFrame
@@ -87,10 +88,14 @@ def read_visits(metadata: pd.DataFrame, columns: Columns, sample_ids: pd.Index) 
         column = pd.Series(as_covariate(rows[name], name in columns.categorical, notes), name=name)
         subjects = cells[columns.individual_id].codes
         cells[name] = with_subjects_values(column, subjects, cells[columns.state], notes)
+    if columns.has_clusters:
+        subjects = pd.Series(cells[columns.individual_id], rows.index)
+        cells[str(columns.cluster)] = read_clusters(metadata, columns, subjects)
     if origin is not None:
         notes.append(f"Read the dates in column {columns.state!r} as days since {origin}.")
     visits = Visits(_in_order(cells, rows.index, columns), columns, tuple(notes), origin)
     _check_longitudinal(visits)
+    _check_baseline(visits)
     if origin is not None:
         check_common_start(visits.frame[columns.state], visits.subjects, origin)
     return visits
@@ -149,4 +154,15 @@ def _check_longitudinal(visits: Visits) -> None:
         raise InputError(
             f"Column {columns.state!r} is the same for every sample, so nothing is followed over "
             "time. Name the column that has each sample's time."
+        )
+
+
+def _check_baseline(visits: Visits) -> None:
+    until, first, last = visits.columns.baseline_until, visits.times.min(), visits.times.max()
+    if until is not None and not first <= until < last:
+        raise InputError(
+            f"`baseline_until` is {until:g}, which leaves no sample "
+            f"{'in' if until < first else 'after'} the baseline: the times in "
+            f"{visits.columns.state!r} run from {first:g} to {last:g}. Give the last time before "
+            "treatment, on that axis."
         )

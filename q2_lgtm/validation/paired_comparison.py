@@ -9,6 +9,16 @@ from scipy.special import stdtrit
 
 from q2_lgtm.results.conventions import COVERAGE
 from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.study import Visits
+
+
+def with_clusters(scores: ModelScores, visits: Visits) -> ModelScores:
+    """The scores with each held-out subject's `cluster`, where the study has clusters."""
+    if scores.subjects.empty or not visits.columns.has_clusters:
+        return scores
+    clusters = dict(zip(visits.subject_ids[visits.subjects], visits.clusters, strict=True))
+    subjects = scores.subjects.assign(cluster=scores.subjects["subject"].map(clusters))
+    return replace(scores, subjects=subjects)
 
 
 def with_comparisons(
@@ -17,42 +27,46 @@ def with_comparisons(
     """The scores with each model's less each other method's, on the same held-out samples.
 
     Methods are compared within each combination of the columns `by`, which must leave one metric.
-    Two of the `models` are compared once, with the later as the baseline.
+    Two of the `models` are compared once, with the later as the baseline. Scores that have
+    been through `with_clusters` get intervals over clusters.
     """
     if scores.subjects.empty:
         return scores
     subjects, rows = scores.subjects, []
     subjects = subjects.assign(total=subjects["value"] * subjects["n"])
+    unit = "cluster" if "cluster" in subjects else "subject"
     for key, group in subjects.groupby(list(by), sort=False):
         sums = group.groupby(["method", "subject"], observed=True)[["total", "n"]].sum()
+        units = group.groupby("subject", observed=True)[unit].first()
         baselines = list(group["method"].unique())
         for model in models:
             baselines.remove(model)
             for baseline in baselines:
                 totals = sums.loc[model, "total"] - sums.loc[baseline, "total"]
-                found = jackknife_interval(totals.to_numpy(), sums.loc[model, "n"].to_numpy())
+                pooled = sums.loc[model].assign(total=totals).groupby(units, observed=True).sum()
+                found = jackknife_interval(pooled["total"].to_numpy(), pooled["n"].to_numpy())
+                found |= {"n_subjects": len(totals), "n_better": int((totals < 0).sum())}
                 pair = {"method": model, "baseline": baseline}
                 rows.append(dict(zip(by, key, strict=True)) | pair | found)
     return replace(scores, comparisons=pd.DataFrame(rows))
 
 
 def jackknife_interval(totals: np.ndarray, counts: np.ndarray) -> dict[str, float]:
-    """The mean over samples of a paired difference, with a jackknife t interval over subjects.
+    """The mean over samples of a paired difference, with a jackknife t interval over units.
 
-    `totals` has each subject's sum of differences, over its `counts` of samples. The standard error
-    comes from leaving out one subject at a time (Tukey's jackknife), and with equal counts the
-    interval is the paired t interval. One subject gives none. `n_better` counts negative totals.
+    `totals` has each unit's sum of differences, over its `counts` of samples. The standard error
+    comes from leaving out one unit at a time (Tukey's jackknife), and with equal counts the
+    interval is the paired t interval. One unit gives none.
     """
-    n_subjects, difference = len(totals), totals.sum() / counts.sum()
+    n_units, difference = len(totals), totals.sum() / counts.sum()
     margin = np.nan
-    if n_subjects > 1:
+    if n_units > 1:
         without = (totals.sum() - totals) / (counts.sum() - counts)
-        error = np.sqrt((n_subjects - 1) * without.var())
-        margin = stdtrit(n_subjects - 1, (1 + COVERAGE) / 2) * error
+        error = np.sqrt((n_units - 1) * without.var())
+        margin = stdtrit(n_units - 1, (1 + COVERAGE) / 2) * error
     return {
         "difference": difference,
         "lower": difference - margin,
         "upper": difference + margin,
-        "n_subjects": n_subjects,
-        "n_better": int((totals < 0).sum()),
+        "n_units": n_units,
     }

@@ -17,9 +17,9 @@ def task_folds(visits: Visits, task: str, n_folds: int, seed: int) -> np.ndarray
     for count in range(n_folds, 1, -1):
         with suppress(InputError):
             if task == NEW_SUBJECTS:
-                return subject_folds(visits.subjects, count, seed)
+                return subject_folds(visits.clusters, count, seed)
             split = forecast_folds if task == FORECAST else visit_folds
-            return split(visits.subjects, visits.times, count, seed)
+            return split(visits.subjects, visits.times, count, seed, visits.clusters)
     return np.full(len(visits), KEPT)
 
 
@@ -32,7 +32,7 @@ def planned_folds(visits: Visits, tasks: Sequence[str], n_folds: int, seed: int)
     if not any(plan.values()):
         raise InputError(
             f"The study is too small to hold anything out for {' or '.join(plan)}. Forecasts and "
-            "new subjects need two subjects or more. Choose other `tasks`."
+            "new subjects need two independent subjects or clusters. Choose other `tasks`."
         )
     return plan
 
