@@ -15,9 +15,10 @@ from q2_lgtm.study.covariates import (
     check_filled,
     with_subjects_values,
 )
-from q2_lgtm.study.errors import InputError, examples
+from q2_lgtm.study.errors import InputError, counted, examples
 from q2_lgtm.study.labels import as_labels, distinct_labels, matched_labels
 from q2_lgtm.study.sample_ids import metadata_rows
+from q2_lgtm.study.strays import stray_cells
 from q2_lgtm.study.times import as_times, check_common_start, first_date
 
 
@@ -69,6 +70,12 @@ class Visits:
         """Whether no subject has two different values."""
         return bool(self.frame[column].groupby(self.subjects).nunique().max() <= 1)
 
+    def stray_cells(self, column: str) -> np.ndarray:
+        """A mask of the few samples that disagree with their subject's usual value. It is all
+        False unless the column differs mostly between subjects, and the other samples are then
+        constant within each subject."""
+        return stray_cells(self.frame[column], self.subjects)
+
     def subset(self, rows: np.ndarray) -> "Visits":
         """The rows of a mask or of ascending positions, with only their subjects and levels."""
         frame = self.frame.iloc[rows].copy()
@@ -98,7 +105,7 @@ def read_visits(metadata: pd.DataFrame, columns: Columns, sample_ids: pd.Index) 
     _check_baseline(visits)
     if origin is not None:
         check_common_start(visits.frame[columns.state], visits.subjects, origin)
-    return visits
+    return replace(visits, notes=(*notes, *_notes_on_strays(visits)))
 
 
 def read_new_visits(
@@ -166,3 +173,13 @@ def _check_baseline(visits: Visits) -> None:
             f"{visits.columns.state!r} run from {first:g} to {last:g}. Give the last time before "
             "treatment, on that axis."
         )
+
+
+def _notes_on_strays(visits: Visits) -> list[str]:
+    return [
+        f"Column {name!r} is fixed for each subject but for {counted(strays.sum(), 'sample')}: "
+        f"{examples(visits.sample_ids[strays], 10)}. If these are mistakes, correct them. They "
+        "keep their values, and a test between subjects leaves them out."
+        for name in visits.columns.covariates
+        if (strays := visits.stray_cells(name)).any()
+    ]
