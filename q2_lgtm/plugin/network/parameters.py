@@ -41,6 +41,12 @@ PARAMETERS: Described = {
         "Metadata column with a group that is fixed for each subject, such as a diagnosis. It "
         "becomes a node that can be predicted, and by default it chooses the features.",
     ),
+    "reference_levels": (
+        List[Str],
+        "Levels that the report compares the others with, each as `column::level`, such as "
+        "`diagnosis::healthy`. By default, a column's first level, in alphabetical or numerical "
+        "order, that any subject starts in. The network itself is the same for any.",
+    ),
     "n_features": (
         Int % Range(1, 2000, inclusive_end=True),
         "The most features to keep in each layer.",

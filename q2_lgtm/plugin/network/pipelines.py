@@ -3,9 +3,13 @@
 from dataclasses import replace
 from itertools import pairwise
 
+import biom
+
 from q2_lgtm.plugin.settings_objects import as_arguments
 from q2_lgtm.plugin.study_parameters import StudyParameters
-from q2_lgtm.results.network.parts import NetworkSettings
+from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
+from q2_lgtm.study import read_layers
+from q2_lgtm.study.subject_groups import with_group
 
 N_FOLDS = 5
 
@@ -22,8 +26,11 @@ def analyze_network(
     n_folds=N_FOLDS,
     n_partitions=1,
     n_threads=1,
+    reference_levels=None,
 ):
     inputs = {"taxa": taxa, "pathways": pathways, "metabolites": metabolites, "metadata": metadata}
+    if reference_levels:  # a mistyped level should stop the analysis before learning, not after
+        _check_reference_levels(inputs, design, settings, reference_levels)
     n_bootstraps = settings.n_bootstraps
     if min(n_partitions, n_bootstraps) > 1:
         fitted = _fit(ctx, inputs, design, replace(settings, n_bootstraps=0), n_threads)
@@ -32,7 +39,7 @@ def analyze_network(
         network = fitted = _fit(ctx, inputs, design, settings, n_threads)
     scores = _scores(ctx, fitted, inputs, n_bootstraps, n_folds, n_threads)
     (visualization,) = ctx.get_action("lgtm", "view_network")(
-        network=network, taxonomy=taxonomy, scores=scores
+        network=network, taxonomy=taxonomy, scores=scores, reference_levels=reference_levels
     )
     return network, scores, visualization
 
@@ -112,6 +119,15 @@ def rank_features(
         rankings=rankings, scores=scores, taxonomy=taxonomy
     )
     return rankings, scores, visualization
+
+
+def _check_reference_levels(inputs, design, settings, reference_levels):
+    from q2_lgtm.topics.effects.comparisons import reference_codes
+
+    tables = {name: inputs[name].view(biom.Table) for name in LAYERS if inputs[name] is not None}
+    columns = with_group(design.columns, settings.phenotype_column)
+    study = read_layers(tables, inputs["metadata"].to_dataframe(), columns)
+    reference_codes(study.visits, reference_levels)
 
 
 def _fit(ctx, inputs, design, settings, n_threads):

@@ -16,12 +16,15 @@ def view_network(
     network: DynamicBayesianNetwork,
     taxonomy: pd.Series = None,
     scores: ModelScores = None,
+    reference_levels: list[str] | None = None,
 ) -> None:
     if scores is not None and "layer" not in scores.table:
         raise InputError("These scores are not a network's. Take them from `evaluate-network`.")
     from q2_lgtm.reports.network.scores import score_sections
     from q2_lgtm.reports.network.viewer import write_network
+    from q2_lgtm.topics.effects.comparisons import reference_codes
 
+    reference_codes(network.visits, reference_levels or ())
     more = score_sections(_compared(scores), network.notes) if scores else ()
     write_network(Path(output_dir), network, taxonomy, more)
 
