@@ -27,6 +27,8 @@ class Component:
     """For each column of `coding`: an offset (a slope if numeric) and a curve on `basis`.
 
     A `slope` lets a numeric covariate's effect change: it is the number times a curve over time.
+    Where a column follows a shared `schedule`, `time` is only a slow trend, and the rest of time's
+    curve is a `numeric` component, which is multiplied by zero while every subject is exposed.
     """
 
     column: str
@@ -37,7 +39,8 @@ class Component:
     offset_sd: float
     amplitude: float = 1.0  # σ
     length_scale: float = 1.0  # ℓ
-    value_axis: Basis | None = None  # of a slope's number
+    value_axis: Basis | None = None  # of the number that the curve is multiplied by
+    schedule: Basis | None = None  # the column's usual value at each time, if subjects share it
 
     @property
     def width(self) -> int:
@@ -57,7 +60,12 @@ class AdditiveGP:
     @property
     def kinds(self) -> dict[str, Kind]:
         """Of each column, in the order of the components."""
-        return {part.column: part.kind for part in self.components if part.kind != "slope"}
+        return {part.column: part.kind for part in self.components if not part.value_axis}
+
+    @property
+    def schedules(self) -> dict[str, Basis]:
+        """Of the columns that go before time."""
+        return {part.column: part.schedule for part in self.components if part.schedule}
 
     @property
     def n_shared(self) -> int:
@@ -69,7 +77,7 @@ class AdditiveGP:
         expected = [names.state, *names.covariates, *names.events, names.individual_id]
         require(list(self.kinds) == expected, "Its columns disagree.")
         for part in self.components:
-            n_levels, axes = 1, [part.basis, part.value_axis or part.basis]
+            n_levels, axes = 1, [x for x in (part.basis, part.value_axis, part.schedule) if x]
             if part.kind == "categorical":
                 require(visits.is_categorical(part.column), f"{part.column!r} has no levels.")
                 n_levels = len(visits.frame[part.column].cat.categories)
@@ -78,7 +86,7 @@ class AdditiveGP:
                 and len(part.coding) == n_levels
                 and part.centre.shape == (1 + part.basis.size,)
                 and all(axis.knots.shape == axis.positions.shape for axis in axes)
-                and (part.kind == "slope") == (part.value_axis is not None)
+                and (part.kind != "slope" or part.value_axis is not None)
                 and part.column in expected,
                 f"The component of {part.column!r} doesn't fit its column.",
             )

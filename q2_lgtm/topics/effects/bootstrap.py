@@ -1,15 +1,17 @@
 """Standard errors and bands for anything computed from the GP's weights, by a cluster bootstrap.
 
-Each replicate refits the weights with whole subjects reweighted at random (a weighted likelihood
-bootstrap; Newton and Raftery 1994), so subjects are the independent units whatever the noise within
-them. The prior's mean is drawn from the prior too, which adds what smoothing may have flattened.
+Each replicate refits the weights with whole clusters reweighted at random (a weighted likelihood
+bootstrap; Newton and Raftery 1994), so they are the independent units whatever the noise within
+them. Unless the study names its clusters, each subject is one.
+The prior's mean is drawn from the prior too, which adds what smoothing may have flattened.
 Topics stay fixed.
 
 `values` are always (1 + replicates, ...): a quantity's estimate, and then its replicates.
 """
 
+import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -47,11 +49,26 @@ class Replicates:
     subject_weights: np.ndarray  # (1 + replicates, subjects)
 
 
+_LAST: dict[tuple, Replicates] = {}
+
+
 def bootstrap(gp: AdditiveGP, visits: Visits, shares: np.ndarray, seed: int) -> Replicates:
     """Replicates of a GP that was fitted to `shares` (samples, topics) at `visits`.
 
     Under `average` mixing they are draws from the variational posterior, as in the paper.
+    Indices, contrasts and curves need the same replicates, so the last are kept in memory. They are
+    never stored: they describe single subjects.
     """
+    arrays = (gp.weights, shares, visits.times, visits.subjects, visits.clusters)
+    key = (seed, *(hashlib.sha256(array.tobytes()).digest() for array in arrays))
+    if (replicates := _LAST.get(key)) is None:
+        replicates = _replicates(gp, visits, shares, seed)
+        _LAST.clear()
+        _LAST[key] = replicates
+    return replace(replicates, gp=gp)
+
+
+def _replicates(gp: AdditiveGP, visits: Visits, shares: np.ndarray, seed: int) -> Replicates:
     random = np.random.default_rng(seed)
     weights = np.repeat(gp.weights[None].astype(np.float32), 1 + N_DRAWS, axis=0)
     subject_weights = np.ones((1 + N_DRAWS, len(visits.subject_ids)))
@@ -60,6 +77,7 @@ def bootstrap(gp: AdditiveGP, visits: Visits, shares: np.ndarray, seed: int) -> 
     elif shares.shape[1] > 1:
         for row, refit in enumerate(_refits(gp, visits, shares, random), 1):
             weights[row], subject_weights[row] = refit
+    weights.flags.writeable = subject_weights.flags.writeable = False
     return Replicates(gp, weights, subject_weights)
 
 
@@ -96,11 +114,11 @@ def welch_degrees_of_freedom(
 ) -> float:
     """The Welch-Satterthwaite value for groups of samples (masks) with equal variances.
 
-    A group's size is its number of subjects, or of samples where the bootstrap perturbs those and
+    A group's size is its number of clusters, or of samples where the bootstrap perturbs those and
     the covariate changes within subjects. It is 0 if a group has a single one.
     """
-    by_subject = is_subject_constant or len(visits.subject_ids) >= MIN_RESAMPLED_SUBJECTS
-    units = visits.subjects if by_subject else np.arange(len(visits))
+    by_cluster = is_subject_constant or len(visits.subject_ids) >= MIN_RESAMPLED_SUBJECTS
+    units = visits.clusters if by_cluster else np.arange(len(visits))
     sizes = np.array([len(np.unique(units[group])) for group in groups], dtype=float)
     if sizes.min() < 2:
         return 0
@@ -125,16 +143,18 @@ def _refits(
     unperturbed = Objective(observed, 1 / gp.dispersion, precision)
     preconditioner = InverseHessian(operator, unperturbed, fitted)
     n_subjects = len(visits.subject_ids)
-    # As in the HC2 sandwich: a subject's residuals understate its errors by as much as it pulls
+    # As in the HC2 sandwich: a cluster's residuals understate its errors by as much as it pulls
     # the fit towards itself.
-    leverages = _leverages(gp, visits, design).clip(max=_MAX_LEVERAGE)
+    first_samples = np.unique(visits.subjects, return_index=True)[1]
+    clusters = visits.clusters[first_samples]  # of each subject
+    leverages = np.bincount(clusters, _leverages(gp, visits, design)).clip(max=_MAX_LEVERAGE)
     weight_change = _PERTURBATION / np.sqrt(1 - leverages)
     for _ in range(N_DRAWS):
         prior_mean = _PERTURBATION * random.normal(size=gp.weights.shape) / np.sqrt(precision)
         perturbed, weighted_precision = observed, precision.copy()
         subject_weights = np.ones(n_subjects)
         if n_subjects >= MIN_RESAMPLED_SUBJECTS:
-            subject_weights += weight_change * random.choice([-1, 1], n_subjects)
+            subject_weights += (weight_change * random.choice([-1, 1], len(leverages)))[clusters]
             # A subject's own effect is part of the subject, so its prior is reweighted with it.
             weighted_precision[gp.n_shared :] *= subject_weights.repeat(operator.subject_width)
             prior_mean[:, gp.n_shared :] = 0

@@ -11,6 +11,7 @@ from q2_lgtm.study.errors import examples
 from q2_lgtm.study.labels import matched_labels
 from q2_lgtm.topics.effects.bootstrap import welch_degrees_of_freedom
 from q2_lgtm.topics.effects.standardised import StandardisedShares
+from q2_lgtm.topics.effects.unexposed import settled_samples
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Comparison:
     level_shares: np.ndarray  # (1 + replicates, topics, times)
     reference_shares: np.ndarray
     degrees_of_freedom: float
-    is_extrapolated: bool = False  # most of the times are far from any sample of the reference
+    is_extrapolated: bool = False  # the two were never sampled at the same times
+    is_change: bool = False  # at some times, the reference is the subjects' own at other times
 
     @property
     def difference(self) -> np.ndarray:
@@ -83,24 +85,44 @@ def comparisons(shares: StandardisedShares, column: str, reference: int) -> Iter
     is_subject_constant = kind != "event" and visits.is_subject_constant(column)
 
     def over_time(names: tuple[str, str], curves: list, groups: list[np.ndarray]) -> Comparison:
-        is_supported = shares.supported_times(groups[0])
-        level, base = (curve[..., is_supported] for curve in curves)
-        degrees_of_freedom = welch_degrees_of_freedom(visits, groups, is_subject_constant)
-        times, segments = shares.times[is_supported], np.cumsum(~is_supported)[is_supported]
-        is_extrapolated = bool(shares.supported_times(groups[1])[is_supported].mean() < 0.5)
+        level, base = curves
+        is_shown, has_reference = (shares.supported_times(group) for group in groups)
+        is_settled = settled_samples(visits, column, groups[1])
+        is_change = column in shares.replicates.gp.schedules or (is_settled != groups[1]).any()
+        is_extrapolated = not is_change and not (is_shown & has_reference).any()
+        if is_change:
+            base = shares.carried_over(base, visits.times[is_settled], shares.times)
+        elif not is_extrapolated:
+            is_shown &= has_reference
         return Comparison(
-            column, *names, times, segments, level, base, degrees_of_freedom, is_extrapolated
+            column,
+            *names,
+            shares.times[is_shown],
+            np.cumsum(~is_shown)[is_shown],
+            level[..., is_shown],
+            base[..., is_shown],
+            welch_degrees_of_freedom(visits, groups, is_subject_constant),
+            is_extrapolated,
+            bool(is_change),
         )
 
     if kind == "event":
         at = shares.positions(column)
-        after = shares.along(column, at)
-        without = np.broadcast_to(shares.along(column, np.array([np.nan])), after.shape)
+        after, without = shares.along(column, at), shares.without_event(column, at)
         degrees_of_freedom = welch_degrees_of_freedom(
             visits, [values <= visits.times], is_subject_constant
         )
         names = ("after the event", "no event")
-        yield Comparison(column, *names, at, np.zeros(len(at)), after, without, degrees_of_freedom)
+        yield Comparison(
+            column,
+            *names,
+            at,
+            np.zeros(len(at)),
+            after,
+            without,
+            degrees_of_freedom,
+            is_change=column in shares.replicates.gp.schedules,
+        )
     elif kind == "numeric":
         low, high, names = _quartiles(values)
         yield over_time(names, shares.over_time(column, [high, low]), [values > low, values < high])

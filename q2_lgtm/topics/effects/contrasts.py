@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from q2_lgtm.results.topic_model import TopicModel
-from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.results.topics.findings import MIN_RESAMPLED_SUBJECTS, TopicContrasts
 from q2_lgtm.topics.effects.bootstrap import (
     bootstrap,
@@ -23,9 +22,8 @@ from q2_lgtm.topics.effects.comparisons import (
     reference_codes,
 )
 from q2_lgtm.topics.effects.curves import long_table
+from q2_lgtm.topics.effects.refitting import additive_gp
 from q2_lgtm.topics.effects.standardised import StandardisedShares
-from q2_lgtm.topics.gp.components import build_components, build_design, encode_inputs
-from q2_lgtm.topics.gp.fitting import fit_additive_gp
 
 _N_FEATURES = 10  # as many as a page can list for each comparison
 # A delay is the distance between two curves at equal shares, so it is defined only if both are
@@ -46,7 +44,8 @@ def contrast_levels(
     visits = model.study.visits
     columns = chosen_covariates(visits, covariates)
     references = reference_codes(visits, reference_levels)
-    shares = StandardisedShares(bootstrap(_additive_gp(model), visits, model.shares, seed), visits)
+    gp = additive_gp(model)
+    shares = StandardisedShares(bootstrap(gp, visits, model.shares, seed), visits)
     compared = [
         each for name in columns for each in comparisons(shares, name, references.get(name, 0))
     ]
@@ -64,19 +63,6 @@ def contrast_levels(
     )
 
 
-def _additive_gp(model: TopicModel) -> AdditiveGP:
-    """The model's own GP or, under `average` mixing, an additive one fitted to its shares."""
-    if model.gp.mixing == "additive":
-        return model.gp
-    visits = model.study.visits
-    components = build_components(visits, "additive", model.settings.subject_curves)
-    design = build_design(components, encode_inputs(visits, visits))
-    n_weights = design.shared.shape[1] + len(visits.subject_ids) * design.per_subject.shape[1]
-    weights = np.zeros((len(model.loadings), n_weights))
-    start = AdditiveGP("additive", model.gp.kernel, components, weights)
-    return fit_additive_gp(start, design, model.shares)
-
-
 def _notes(model: TopicModel, compared: list[Comparison]) -> Iterator[str]:
     if model.gp.mixing == "average":
         yield (
@@ -91,15 +77,21 @@ def _notes(model: TopicModel, compared: list[Comparison]) -> Iterator[str]:
     extrapolated = ((x.covariate, x.reference) for x in compared if x.is_extrapolated)
     for covariate, reference in dict.fromkeys(extrapolated):
         yield (
-            f"{covariate!r}: the reference {reference!r} was seldom or never seen at the times of "
-            "some other levels. Its curve is carried over to those times, so the differences "
-            "include whatever else changed in between."
+            f"{covariate!r}: the reference {reference!r} was never seen at the times of "
+            "some other levels. Its curve is carried over to those times, so no period of "
+            "difference is given for them."
+        )
+    for covariate in dict.fromkeys(x.covariate for x in compared if x.is_change):
+        yield (
+            f"{covariate!r} comes at about the same times in all subjects. Where few or none are "
+            "free of it, a contrast is the change from the subjects' own samples at other times, "
+            "and includes whatever else changed in between."
         )
     for each in compared:
         if not each.degrees_of_freedom:
             yield (
                 f"{each.covariate!r}: {each.level!r} against {each.reference!r} rests on one "
-                "subject or sample, so its band allows any difference."
+                "subject, cluster or sample, so its band allows any difference."
             )
 
 
@@ -123,7 +115,7 @@ def _periods(compared: Comparison, band: pd.DataFrame) -> Iterator[dict[str, Any
     segment = np.tile(compared.segments, len(band) // len(compared.times))
     rows = zip(band["topic"], side, segment, band["time"], band["difference"], strict=True)
     for (topic, sign, _), run in groupby(rows, lambda row: row[:3]):
-        if sign:
+        if sign and not compared.is_extrapolated:
             times, differences = zip(*(row[3:] for row in run), strict=True)
             found = {"start": times[0], "end": times[-1], "difference": max(differences, key=abs)}
             yield compared.labels | {"topic": topic} | found
@@ -143,6 +135,8 @@ def _features(compared: Comparison, model: TopicModel) -> Iterator[dict[str, Any
 
 def _delays(compared: Comparison, topics: pd.Index) -> Iterator[dict[str, Any]]:
     """The mean horizontal distance between two curves, over shares that both pass through."""
+    if compared.is_extrapolated:
+        return
     both = np.stack([compared.level_shares, compared.reference_shares], axis=2)
     for topic, curves in zip(
         topics, both.swapaxes(0, 1), strict=True

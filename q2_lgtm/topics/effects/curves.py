@@ -15,6 +15,7 @@ from q2_lgtm.topics.effects.bootstrap import (
     standard_error,
     welch_degrees_of_freedom,
 )
+from q2_lgtm.topics.effects.refitting import described_gp
 from q2_lgtm.topics.effects.standardised import StandardisedShares
 from q2_lgtm.topics.gp.mixing import expected_shares
 
@@ -24,11 +25,11 @@ _BEFORE_EVENT = np.array([-0.1, -0.001])
 
 def latent_curves(model: TopicModel, seed: int) -> LatentCurves:
     """Standardised shares along time and each covariate, and each subject's mean departure."""
-    visits = model.study.visits
-    shares = StandardisedShares(bootstrap(model.gp, visits, model.shares, seed), visits)
+    gp, visits = described_gp(model), model.study.visits
+    shares = StandardisedShares(bootstrap(gp, visits, model.shares, seed), visits)
     table = pd.concat(_curves(model, shares), ignore_index=True)
-    effects = expected_shares(model.gp, visits, visits)
-    effects -= expected_shares(model.gp, visits, visits, subject_effects=False)
+    effects = expected_shares(gp, visits, visits)
+    effects -= expected_shares(gp, visits, visits, subject_effects=False)
     by_subject = pd.DataFrame(effects, columns=model.topic_ids).groupby(visits.subjects).mean()
     return LatentCurves(
         table, by_subject.set_axis(visits.subject_ids), model.gp.mixing == "additive"

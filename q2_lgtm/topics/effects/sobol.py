@@ -1,6 +1,8 @@
 """Total, variance-weighted and aggregated Sobol' indices (section 2.5)."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 import pandas as pd
@@ -18,9 +20,10 @@ from q2_lgtm.topics.effects.bootstrap import (
     pointwise_margin,
     welch_degrees_of_freedom,
 )
+from q2_lgtm.topics.effects.refitting import described_gp
 from q2_lgtm.topics.effects.topic_tests import topic_p_values
 from q2_lgtm.topics.gp.components import Inputs, encode_inputs, is_observed
-from q2_lgtm.topics.gp.mixing import contribution, mix, summed_contributions
+from q2_lgtm.topics.gp.mixing import contribution, mix
 
 # A power of two, as Sobol' sequences need. In the tests, indices are within 0.02 of exact ones.
 _N_POINTS = 4096
@@ -40,7 +43,7 @@ def sobol_indices(model: TopicModel, seed: int) -> pd.DataFrame:
     There is a row for each `covariate` and `topic`, with CovariateEffects' columns of indices.
     """
     visits = model.study.visits
-    replicates = bootstrap(model.gp, visits, model.shares, seed)
+    replicates = bootstrap(described_gp(model), visits, model.shares, seed)
     weighted, variance = total_effects(_pick_freeze_outputs(replicates, visits, seed))
     # The aggregate, a variance-weighted mean of the topics' indices, joins them as a last topic.
     weighted, variance = (np.append(x, x.sum(-1, keepdims=True), -1) for x in (weighted, variance))
@@ -81,17 +84,19 @@ def _pick_freeze_outputs(replicates: Replicates, visits: Visits, seed: int) -> I
 
     Each input is drawn apart from the others, as often as its values occur in the study.
     The subject input stands for the subject's own effect alone, which is centred within groups.
-    What time fixes moves with time, since the model's split between the two is arbitrary.
+    A column on a shared schedule is drawn together with a time of its own, since its effect is
+    known only at the times when it occurred. Another clock, such as age, moves with time.
     """
     gp, observed = replicates.gp, encode_inputs(visits, visits)
     names = list(gp.kinds)
     time_column, *covariates, subject_column = names
     uniform = qmc.Sobol(2 * len(names), seed=seed).random(_N_POINTS).T.reshape(2, len(names), -1)
-    with_time = [time_column, *fixed_by_time(visits)]
+    with_time = [time_column, *(x for x in fixed_by_time(visits) if x not in gp.schedules)]
+    by_time = np.argsort(visits.times, kind="stable")
 
     def inputs_at(points: np.ndarray) -> Inputs:
         inputs = {x: _quantiles(gp, x, observed, at) for x, at in zip(names, points, strict=True)}
-        rows = np.argsort(visits.times, kind="stable")[(points[0] * len(visits)).astype(int)]
+        rows = by_time[(points[0] * len(visits)).astype(int)]
         return inputs | {name: observed[name][rows] for name in with_time}
 
     base, fresh = map(inputs_at, uniform)
@@ -105,10 +110,14 @@ def _pick_freeze_outputs(replicates: Replicates, visits: Visits, seed: int) -> I
             terms.append(contribution(gp, subject_column, inputs | subjects, weights))
         return np.stack(terms)
 
+    def term(name: str, inputs: Inputs, points: np.ndarray) -> np.ndarray:
+        if name in gp.schedules:
+            rows = by_time[(points[names.index(name)] * len(visits)).astype(int)]
+            inputs = {column: observed[column][rows] for column in (time_column, name)}
+        return contribution(gp, name, inputs, replicates.weights)
+
     def shared_terms(inputs: Inputs) -> np.ndarray:
-        return summed_contributions(
-            gp, inputs | {subject_column: np.full(_N_POINTS, -1)}, replicates.weights
-        )
+        return reduce(iadd, (term(name, inputs, uniform[0]) for name in names[:-1]))
 
     shared, subject = shared_terms(base), subject_term(base, uniform[0, -1])
     yield mix(gp, shared + subject)
@@ -116,9 +125,7 @@ def _pick_freeze_outputs(replicates: Replicates, visits: Visits, seed: int) -> I
     yield mix(gp, shared_terms(other_time) + subject_term(other_time, uniform[0, -1]))
     for name in covariates:
         other = base if name in with_time else base | {name: fresh[name]}
-        before, after = (
-            contribution(gp, name, inputs, replicates.weights) for inputs in (base, other)
-        )
+        before, after = term(name, base, uniform[0]), term(name, other, uniform[1])
         yield mix(gp, shared + subject + (after - before))
     yield mix(gp, shared + subject_term(base, uniform[1, -1]))
 

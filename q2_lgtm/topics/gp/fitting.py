@@ -6,9 +6,16 @@ from itertools import product
 import numpy as np
 
 from q2_lgtm.results.topics.additive_gp import AdditiveGP, Component, Kernel
+from q2_lgtm.study import Visits
 from q2_lgtm.study.limits import MAX_LEVELS_WITH_CURVES
 from q2_lgtm.topics.gp.basis import frequencies, spectral_sd
-from q2_lgtm.topics.gp.components import Design, prior_sd, weight_slices
+from q2_lgtm.topics.gp.components import (
+    Design,
+    build_design,
+    encode_inputs,
+    prior_sd,
+    weight_slices,
+)
 from q2_lgtm.topics.gp.mixing import softmax
 from q2_lgtm.topics.gp.posterior_mode import (
     DesignOperator,
@@ -62,6 +69,16 @@ def fit_additive_gp(gp: AdditiveGP, design: Design, shares: np.ndarray) -> Addit
                 dispersion=_dispersion(observed, fitted, design.subjects, effective_df),
             )
     return replace(gp, weights=weights)
+
+
+def new_additive_gp(
+    visits: Visits, components: tuple[Component, ...], kernel: Kernel, shares: np.ndarray
+) -> AdditiveGP:
+    """The same for `components` that have had no training."""
+    design = build_design(components, encode_inputs(visits, visits))
+    n_weights = design.shared.shape[1] + len(visits.subject_ids) * design.per_subject.shape[1]
+    start = AdditiveGP("additive", kernel, components, np.zeros((shares.shape[1], n_weights)))
+    return fit_additive_gp(start, design, shares)
 
 
 def prior_precision(gp: AdditiveGP) -> np.ndarray:

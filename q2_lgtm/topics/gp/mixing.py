@@ -94,12 +94,22 @@ def evenly_spaced(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
+def representative(shares: np.ndarray, most: int) -> np.ndarray:
+    """All columns of `shares` (topics, subjects), or a systematic sample of `most` of them.
+
+    It is taken in the order of their leading topic and its share, never of their IDs, in which
+    groups may alternate.
+    """
+    order = np.lexsort((shares.max(axis=0), shares.argmax(axis=0)))
+    count = min(len(order), most)
+    return np.sort(order[((np.arange(count) + 0.5) * len(order) / count).astype(np.intp)])
+
+
 def _population_shares(gp: AdditiveGP, total: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Shares with each fitted subject's effect added to `total` in turn, averaged."""
     time, part = gp.components[0], gp.components[-1]
-    subjects = evenly_spaced(
-        (gp.weights.shape[1] - gp.n_shared) // part.width, _MAX_AVERAGED_SUBJECTS
-    )
+    offsets = gp.weights[:, gp.n_shared :: part.width]
+    subjects = representative(softmax(offsets), _MAX_AVERAGED_SUBJECTS)
     # Samples are taken together as long as the subjects' effects are the same for them.
     batches = times if part.basis.size else np.arange(len(times)) // _BATCH_SIZE
     shares = np.empty_like(total)

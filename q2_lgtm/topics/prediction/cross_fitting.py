@@ -1,4 +1,4 @@
-"""What the covariates would have said of each training sample, had its subject been left out."""
+"""What the covariates would have said of each training sample, had its cluster been left out."""
 
 from dataclasses import replace
 
@@ -20,25 +20,25 @@ from q2_lgtm.validation.folds import subject_folds
 
 _N_FOLDS = 5  # each refit keeps four fifths of the subjects, and so errs much as the whole fit does
 _MAX_REFIT_STEPS = 10  # only bounds the time: refits start near their mode
-# With as many subjects and samples as these, no one subject moves the population's curves enough
+# With as many clusters and samples as these, no one cluster moves the population's curves enough
 # to matter, and the refits are saved.
-_MANY_SUBJECTS, _MANY_SAMPLES = 40, 500
+_MANY_CLUSTERS, _MANY_SAMPLES = 40, 500
 
 
 def cross_fitted_shares(
     gp: AdditiveGP, design: Design, visits: Visits, shares: np.ndarray, seed: int
 ) -> np.ndarray:
-    """(samples, topics) for the population, cross-fitted over folds of subjects.
+    """(samples, topics) for the population, cross-fitted over folds of clusters.
 
     A small study's fit has partly memorised its `shares`, and intervals calibrated on that would be
     too narrow. Only `additive` weights can be refitted without training the topics again.
     """
     expected = expected_shares(gp, visits, visits, subject_effects=False)
-    n_subjects = len(visits.subject_ids)
-    is_large = n_subjects >= _MANY_SUBJECTS and len(visits) >= _MANY_SAMPLES
-    if is_large or min(n_subjects, shares.shape[1]) == 1 or gp.mixing == "average":
+    n_clusters = visits.clusters.max() + 1
+    is_large = n_clusters >= _MANY_CLUSTERS and len(visits) >= _MANY_SAMPLES
+    if is_large or min(n_clusters, shares.shape[1]) == 1 or gp.mixing == "average":
         return expected
-    folds = subject_folds(visits.subjects, min(_N_FOLDS, n_subjects), seed)
+    folds = subject_folds(visits.clusters, min(_N_FOLDS, n_clusters), seed)
     operator, precision = DesignOperator(design), prior_precision(gp)
     fitted = softmax(operator.logits(gp.weights))
     for fold in range(folds.max() + 1):

@@ -111,7 +111,7 @@ def test_one_subject_is_no_evidence_about_its_level():
     model, _ = two_taxa(lambda visits: 2.0 * (visits["site"] == "lone"), covariates=("site",))
     contrasts = contrast_levels(model, None, (), 0)
     assert contrasts.periods.empty
-    assert "one subject" in contrasts.notes[0]
+    assert "one subject, cluster or sample" in contrasts.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_the_default_reference_is_a_level_that_subjects_start_in(cohorts):
     model = fit_topics(cohorts["antibiotics"].study(), TopicSettings(3))
     contrasts = contrast_levels(model, None, (), 0)
     assert set(contrasts.table["reference"]) == {"Pre Cp"}
-    assert "seldom or never seen" in contrasts.notes[-1]
+    assert "own samples at other times" in contrasts.notes[-1]
 
 
 @pytest.mark.parametrize("column", ["coded", "dose"])
