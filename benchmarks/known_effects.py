@@ -12,10 +12,9 @@ import pandas as pd
 from benchmarks.cohorts import COHORTS
 from benchmarks.made_up import KINDS, with_columns
 from benchmarks.null_rates import fitted_shares
-from q2_lgtm.evidence.covariate_tests import CovariateTests
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study import Study, Visits
-from q2_lgtm.topics.effects.topic_tests import log_shares, topic_p_values
+from q2_lgtm.topics.effects.topic_tests import covariate_effects, study_verdicts
 from q2_lgtm.topics.fitting import fit_topics
 
 
@@ -49,15 +48,16 @@ def print_null_windows(study: Study, n_trials: int) -> None:
         ("shared, clear of the courses", [it for it in shared if not exposed[it].any()], visits),
     ):
         tests = (
-            CovariateTests(log_shares(shares), with_columns(given, window=it), 0) for it in windows
+            study_verdicts(replace(study, visits=with_columns(given, window=it)), shares, 0)
+            for it in windows
         )
-        n_rejected = sum(test.outcome("window").p_values[0] <= 0.05 for test in tests)
+        n_rejected = sum(test.of("window").p_values[0] <= 0.05 for test in tests)
         print(f"made-up windows, {label}: {n_rejected} of {len(windows)} rejected")
 
 
 def print_effects(name: str, n_topics: int) -> None:
     model = fit_topics(COHORTS[name].study(), TopicSettings(n_topics=n_topics))
-    table = topic_p_values(model.shares, model.study.visits, 0)
+    table = covariate_effects(model, 0).table
     table["led by"] = table["topic"].map(model.topic_loadings.idxmax())
     shown = (table["topic"] == "all") | (table["q_value"] <= 0.05)
     columns = model.study.visits.columns
@@ -74,9 +74,7 @@ def main() -> None:
 
     study = ciprofloxacin_study()
     by_count = {
-        count: CovariateTests(log_shares(fitted_shares(study, count)), study.visits, 0)
-        .outcome("ciprofloxacin")
-        .p_values[0]
+        count: study_verdicts(study, fitted_shares(study, count), 0).of("ciprofloxacin").p_values[0]
         for count in range(2, 11)
     }
     print("ciprofloxacin, p by number of topics:", pd.Series(by_count).round(4).to_dict())

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from q2_lgtm.evidence.terms import time_curves
-from q2_lgtm.evidence.working_covariance import WorkingCovariance
+from q2_lgtm.evidence.series import Series
 from q2_lgtm.study import Study
+from q2_lgtm.study.grouping import sum_by
 
 _VARIANCE_RATIOS = np.r_[0, np.geomspace(0.01, 100, 60)]
 _LEAST_PREVALENCE = 0.1
@@ -18,10 +18,16 @@ def taxon_q_values(study: Study, name: str) -> np.ndarray:
     values = values[:, (values > 0).mean(axis=0) >= _LEAST_PREVALENCE]
     least = np.where(values > 0, values, np.inf).min(axis=0)
     group = pd.factorize(study.visits.frame[name])[0]
-    design = np.column_stack([time_curves(study.visits.times, 3), group])
+    design = np.column_stack([Series.of(study.visits).trend(3), group])
     t_values = last_t_values(np.log(np.maximum(values, least / 2)), design, study.visits.subjects)
     p_values = 2 * stats.t.sf(np.abs(t_values), len(study.visits.subject_ids) - 2)
     return stats.false_discovery_control(p_values)
+
+
+def _whitened(values: np.ndarray, subjects: np.ndarray, ratio: float) -> np.ndarray:
+    sizes = np.bincount(subjects)[:, None]
+    removed = (1 - 1 / np.sqrt(1 + ratio * sizes)) * sum_by(subjects, values) / sizes
+    return values - removed[subjects]
 
 
 def last_t_values(responses: np.ndarray, design: np.ndarray, subjects: np.ndarray) -> np.ndarray:
@@ -29,9 +35,8 @@ def last_t_values(responses: np.ndarray, design: np.ndarray, subjects: np.ndarra
     spare = design.shape[0] - design.shape[1]
     deviances, t_values = [], []
     for ratio in _VARIANCE_RATIOS:
-        covariance = WorkingCovariance(0.0, ratio)
-        basis, triangle = np.linalg.qr(covariance.whiten(design, subjects))
-        whitened = covariance.whiten(responses, subjects)
+        basis, triangle = np.linalg.qr(_whitened(design, subjects, ratio))
+        whitened = _whitened(responses, subjects, ratio)
         fitted = basis.T @ whitened
         variance = (np.square(whitened).sum(axis=0) - np.square(fitted).sum(axis=0)) / spare
         determinants = np.log1p(ratio * np.bincount(subjects)).sum()

@@ -20,11 +20,11 @@ from benchmarks.made_up import (
     with_columns,
     with_taxon_noise,
 )
-from q2_lgtm.evidence.covariate_tests import CovariateTests
+from q2_lgtm.evidence.verdicts import Verdicts
 from q2_lgtm.results.topic_model import TopicSettings
-from q2_lgtm.study import Columns, Study, Visits
+from q2_lgtm.study import Columns, Study
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
-from q2_lgtm.topics.effects.topic_tests import log_shares
+from q2_lgtm.topics.effects.topic_tests import study_verdicts
 from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.factorisation.training import train_topics
 
@@ -48,35 +48,32 @@ def _cohort(trial: int) -> tuple[Study, np.ndarray]:
 
 
 @cache
-def _simulated(n_subjects: int, seed: int) -> tuple[np.ndarray, Visits]:
+def _simulated(n_subjects: int, seed: int) -> tuple[Study, np.ndarray]:
     settings = SimulationSettings(n_subjects, n_topics=6, autocorrelation=0.6, random_seed=seed)
     study = simulate_study(settings).study(Columns("time", "subject", ("group", "exposure")))
     study = with_taxon_noise(study, 0.5, np.random.default_rng([1, seed]))
-    return fitted_shares(study), study.visits
+    return study, fitted_shares(study)
 
 
-def _tests(source: str, n_subjects: int, trial: int) -> Iterator[tuple[str, CovariateTests]]:
+def _tests(source: str, n_subjects: int, trial: int) -> Iterator[tuple[str, Verdicts]]:
     rng = np.random.default_rng([n_subjects, trial])
     if source == "simulated":
-        shares, visits = _simulated(n_subjects, trial // _TRIALS_PER_SIMULATION)
+        study, shares = _simulated(n_subjects, trial // _TRIALS_PER_SIMULATION)
     else:
         study, shares = _cohort(trial % len(_REAL))
         rows = some_subjects(study, n_subjects, rng)
         study, shares = study.subset(rows), shares[rows]
-        visits = study.visits
+    visits = study.visits
     if source == "refitted":
-        visits = with_columns(visits, **{kind: KINDS[kind](visits, rng) for kind in _REFITTED})
-        tests = CovariateTests(
-            log_shares(fitted_shares(replace(study, visits=visits))), visits, trial
-        )
-        yield from ((kind, tests) for kind in _REFITTED)
+        columns = {kind: KINDS[kind](visits, rng) for kind in _REFITTED}
+        study = replace(study, visits=with_columns(visits, **columns))
+        verdicts = study_verdicts(study, fitted_shares(study), trial)
+        yield from ((kind, verdicts) for kind in _REFITTED)
         return
     columns = {kind: make(visits, rng) for kind, make in (KINDS | CONFOUNDED).items()}
     for kind, values in (columns | in_carriers(visits, shares, rng)).items():
-        yield (
-            kind,
-            CovariateTests(log_shares(shares), with_columns(visits, **{kind: values}), trial),
-        )
+        changed = replace(study, visits=with_columns(visits, **{kind: values}))
+        yield kind, study_verdicts(changed, shares, trial)
 
 
 def main() -> None:
@@ -86,7 +83,7 @@ def main() -> None:
     options = parser.parse_args()
     p_values = pd.DataFrame.from_dict(
         {
-            (kind, n_subjects, trial): tests.outcome(kind).p_values
+            (kind, n_subjects, trial): tests.of(kind).p_values
             for n_subjects in SUBJECTS
             for trial in range(options.trials)
             for kind, tests in _tests(options.source, n_subjects, trial)
@@ -97,7 +94,7 @@ def main() -> None:
     tested = p_values.dropna()
     rates = pd.DataFrame(
         {
-            "all topics, %": 100 * (tested[0] <= 0.05),
+            "overall, %": 100 * (tested[0] <= 0.05),
             "single topics, %": 100 * (tested.drop(columns=0) <= 0.05).mean(axis=1),
         }
     )

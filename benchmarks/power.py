@@ -16,12 +16,11 @@ import pandas as pd
 from benchmarks.cohorts import COHORTS
 from benchmarks.made_up import KINDS, rescaled, some_subjects, with_columns, with_taxon_noise
 from benchmarks.mixed_model import taxon_q_values
-from q2_lgtm.evidence.covariate_tests import CovariateTests
 from q2_lgtm.reports.charts import THEME
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
 from q2_lgtm.study import Columns, Study
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
-from q2_lgtm.topics.effects.topic_tests import log_shares
+from q2_lgtm.topics.effects.topic_tests import study_verdicts
 from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.factorisation.training import train_topics
 from q2_lgtm.topics.fitting import fit_topics
@@ -63,10 +62,10 @@ SOURCES: dict[str, Callable[[int, float, int], Study]] = {
 
 def findings(study: Study, seed: int) -> dict[str, bool]:
     loadings = train_topics(study, TopicSettings(n_topics=N_TOPICS)).loadings
-    tests = CovariateTests(log_shares(infer_shares(study.profiles, loadings)), study.visits, seed)
+    tests = study_verdicts(study, infer_shares(study.profiles, loadings), seed)
     return {
-        "topics": tests.outcome("group").p_values[0] <= 0.05,
-        "each taxon": taxon_q_values(study, "group").min() <= 0.05,
+        "q2-lgtm": tests.of("group").p_values[0] <= 0.05,
+        "mixed model": taxon_q_values(study, "group").min() <= 0.05,
     }
 
 

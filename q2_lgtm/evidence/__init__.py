@@ -1,4 +1,12 @@
-"""What covariates do to any responses: the design, and the tests.
+"""What covariates do to any responses: tests, sizes and intervals. It knows no model.
 
-Start with `covariate_tests.py`, which picks each covariate's test and gives its p-value.
+Read in this order:
+
+- `design.py` decides from the metadata alone what is compared with what.
+- `score_test.py` tests one such comparison on each response, against the rearrangements of
+  `randomisation.py`, and `p_values.py` turns that into a p-value.
+- `estimates.py` gives its size and interval.
+- `verdicts.py` says whether a covariate matters at all, and `effects.py` what each level does to
+  each response.
+- `abundances.py`, `features.py` and `diversity.py` turn a table into responses.
 """

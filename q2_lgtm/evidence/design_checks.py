@@ -6,8 +6,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.evidence.association import Variable, explained_by_time, has_few_long_series
-from q2_lgtm.evidence.terms import FIXED_BY_TIME, SHARED_SCHEDULE, since_event
+from q2_lgtm.evidence.association import Variable
+from q2_lgtm.evidence.design import NEARLY_SHARED, Design
+from q2_lgtm.evidence.terms import since_event
 from q2_lgtm.study import InputError, Visits
 from q2_lgtm.study.errors import counted, examples
 
@@ -32,10 +33,9 @@ def check_design(visits: Visits) -> tuple[str, ...]:
 
 
 def fixed_by_time(visits: Visits) -> list[str]:
-    """The covariates and events that have no test because their effect is part of time's."""
-    if has_few_long_series(visits):
-        return []
-    return [name for name, share in explained_by_time(visits).items() if share > FIXED_BY_TIME]
+    """The covariates and events that all subjects have on one schedule."""
+    design = Design(visits)
+    return [name for name in design.terms if design.is_scheduled(name)]
 
 
 def _refuse_uninformative(covariate: Variable, subjects: np.ndarray) -> None:
@@ -89,20 +89,16 @@ def _sparseness(covariate: Variable, subjects: np.ndarray) -> Iterator[str]:
 
 
 def _schedules(visits: Visits) -> Iterator[str]:
-    time = visits.columns.state
-    for name, share in explained_by_time(visits).items():
-        if share > SHARED_SCHEDULE and has_few_long_series(visits):
+    design, time = Design(visits), visits.columns.state
+    for name in design.terms:
+        share = design.explained_by_time(name)
+        if design.is_scheduled(name):
             yield (
-                f"{name!r} follows one schedule in the whole study, so it is tested against a "
-                "smooth trend. That can show a change at those times, but can't separate it from "
-                "whatever else happened then."
+                f"{name!r} is fixed by {time!r}: nobody is a control at the same time. The study "
+                "can show a change at those times, but can't separate it from whatever else "
+                "happened then."
             )
-        elif share > FIXED_BY_TIME:
-            yield (
-                f"{name!r} is fixed by {time!r}, so it has no test of its own: its effect can't be "
-                "separated from whatever else happened at those times."
-            )
-        elif share > SHARED_SCHEDULE:
+        elif share > NEARLY_SHARED:
             yield (
                 f"{name!r} is nearly fixed by {time!r} ({share:.0%} of its variation). It is "
                 "tested only where subjects differ at the same time, so an effect may be missed."

@@ -1,112 +1,236 @@
-"""Score tests of regressors against copies of them that are made up subject by subject.
+"""Rearrangements of a covariate that keep subjects and clusters whole.
 
-With nuisance basis Q, residuals e and a regressor x, a copy x* scores
+Every rearranged regressor is a weighted sum of fixed parts, one or a few to a cluster. So a score
+under any rearrangement is a weighted sum of the parts' scores, and its cost doesn't grow with the
+number of samples.
 
-    z² = (x*ᵀe)² / (σ² (‖x*‖² − ‖Qᵀx*‖²))
-
-The last term allows for the fit of the nuisance, without which small studies reject too often.
-Each copy is a weighted sum of fixed pieces, one or a few to a subject, so all three terms come
-from the pieces' own, and the cost of a draw doesn't grow with the number of samples.
+| Test | A part is | Its multiplier is |
+| --- | --- | --- |
+| permutation | a cluster's curves over time | the value that the cluster was dealt |
+| sign flips (Hemerik, Goeman and Finos 2020) | a cluster's regressors, given the nuisance | ±1 |
+| shifts | a subject's, or everyone's, regressors at one shift | 1 for the chosen shift |
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
+from scipy.sparse import csr_matrix, vstack
 
+from q2_lgtm.evidence.comparison import Comparison, UntestableError
+from q2_lgtm.evidence.design import FEWEST_ARRANGEMENTS, INSEPARABLE, TOO_FEW
+from q2_lgtm.evidence.linear_algebra import ROUNDING, orthonormal, orthonormalising, residuals
+from q2_lgtm.evidence.series import Series
+from q2_lgtm.results.conventions import N_REARRANGEMENTS, Test
 from q2_lgtm.study.grouping import sum_by
 
-Draw = Callable[[int], np.ndarray]  # count -> (count, regressors) statistics, or multipliers
-
-_BATCH = 500
-_ENOUGH_EXCEEDANCES = 200  # a p-value is then known to 7% of itself
-_NEGLIGIBLE_LEVERAGE = 0.04
-_POOLED_SUBJECTS = 5  # the pooled variance counts for this many subjects beside their own
-
-
-@dataclass(frozen=True)
-class NullFit:
-    """Whitened responses regressed on the nuisance."""
-
-    basis: np.ndarray  # (samples, rank), orthonormal
-    residuals: np.ndarray  # (samples, responses), of variance 1, or 0 if nothing is left
-
-    @classmethod
-    def of(cls, responses: np.ndarray, nuisance: np.ndarray) -> "NullFit":
-        basis = orthonormal(nuisance)
-        residuals = responses - basis @ (basis.T @ responses)
-        spread = np.sqrt(np.square(residuals).sum(axis=0) / max(len(basis) - basis.shape[1], 1))
-        return cls(basis, residuals / np.where(spread > 1e-6, spread, np.inf))
-
-    def leftover(self, regressors: np.ndarray) -> np.ndarray:
-        return regressors - self.basis @ (self.basis.T @ regressors)
-
-    def pieces(self, regressors: np.ndarray, owners: np.ndarray) -> "Pieces":
-        """A piece for each of `owners`, which are sorted."""
-        return Pieces(
-            np.stack([sum_by(owners, self.residuals, column) for column in regressors.T], axis=1),
-            np.stack([sum_by(owners, self.basis, column) for column in regressors.T], axis=1),
-            sum_by(owners, regressors**2),
-        )
+_MOST_SHIFTS = 200
+_TRIAL_ORDERS = 200  # enough to meet 20 different arrangements, if there are that many
+# Of a response, from one sample to the next. With less, slow responses are missed; abrupt ones are
+# found all the same.
+_CARRIED = 0.7
+_POOLED_CLUSTERS = 5  # the pooled variance counts for this many clusters beside their own
 
 
-@dataclass(frozen=True)
-class Pieces:
-    scores: np.ndarray  # (pieces, regressors, responses): xᵀe
-    overlaps: np.ndarray  # (pieces, regressors, rank): Qᵀx
-    norms: np.ndarray  # (pieces, regressors): ‖x‖²
+@dataclass(frozen=True, eq=False)
+class Randomisation:
+    """Along `arrangements`, the real one comes first, and no two are the same."""
 
-    def squared_scores(
-        self, multipliers: np.ndarray, own_variance: float = 0.0, exact: bool = True
-    ) -> np.ndarray:
-        """z² (copies, regressors, responses) for (copies, pieces) multipliers.
-
-        `own_variance` is the weight in σ² of the pieces' own scatter, against the pooled 1. Unless
-        `exact`, ‖Qᵀx*‖² is replaced by its mean over unrelated multipliers.
-        """
-        squares = multipliers**2
-        norms = squares @ self.norms
-        left = usual = norms - squares @ np.square(self.overlaps).sum(axis=2)
-        if exact:
-            left = norms - np.square(np.tensordot(multipliers, self.overlaps, 1)).sum(axis=2)
-        left, usual = (
-            np.where(part > 1e-8 * norms + 1e-12, part, np.inf) for part in (left, usual)
-        )
-        scatter = np.tensordot(squares, self.scores**2, 1) / usual[..., None]
-        variance = own_variance * scatter + 1 - own_variance
-        return np.tensordot(multipliers, self.scores, 1) ** 2 / (variance * left[..., None])
-
-    @property
-    def has_leverage(self) -> bool:
-        """Whether ‖Qᵀx*‖² is large enough for its variation between copies to matter."""
-        fitted = np.square(self.overlaps).sum(axis=(0, 2))
-        return bool((fitted > _NEGLIGIBLE_LEVERAGE * self.norms.sum(axis=0)).any())
+    basis: np.ndarray  # (samples, rank) of the nuisance, orthonormal once whitened
+    parts: csr_matrix  # (parts x forms, samples); a form is one of a part's regressors
+    multipliers: np.ndarray  # (columns, arrangements, parts); a regressor is a column and a form
+    part_variances: np.ndarray  # (parts, forms) of their scores, for white noise
+    # (columns, arrangements, forms): how far fitting the nuisance shrinks the variance of each
+    # arrangement's score, against the real one's. Without it, small studies reject too often.
+    variances: np.ndarray
+    own_variance: np.ndarray  # (columns,) the weight of the clusters' own scatter
+    n_units: int  # independent ones, which bound a squared standardised score
 
 
-def own_variance_weight(information: np.ndarray) -> float:
-    """The more subjects inform a score, the more their own scatter is trusted.
+class _Scheme(NamedTuple):
+    """How one kind of test splits the regressors into parts, and recombines them."""
 
-    Groups that differ only in spread then aren't taken to differ in level.
+    parts: list[tuple[np.ndarray, np.ndarray]]  # (samples, forms) and who owns each sample's row
+    multipliers: np.ndarray
+    n_units: int
+    own_variance: np.ndarray = np.zeros(1)
+
+
+def randomisation(comparison: Comparison, extra_nuisance: np.ndarray, seed: int) -> Randomisation:
+    """`extra_nuisance` is (samples, columns) that the responses bring, such as read depth."""
+    nuisance = np.hstack([comparison.nuisance, extra_nuisance])
+    basis = nuisance @ orthonormalising(comparison.whiten(nuisance))
+    rng = np.random.default_rng(seed)
+    match comparison.test:
+        case Test.PERMUTATION:
+            scheme = _permutations(comparison, rng)
+        case Test.SCHEDULE_SHIFT:
+            scheme = _schedule_shifts(comparison)
+        case Test.SHIFT | Test.PAIRED_SHIFT:
+            scheme = _series_shifts(comparison, rng)
+        case _:
+            scheme = _sign_flips(comparison, basis, rng)
+    if scheme.multipliers.shape[1] < FEWEST_ARRANGEMENTS:
+        raise UntestableError(TOO_FEW)
+    multipliers = scheme.multipliers.astype(np.float32)
+    return Randomisation(
+        basis.astype(np.float32),
+        vstack([_by_owner(*each) for each in scheme.parts], format="csr", dtype=np.float32),
+        multipliers,
+        *_variances(comparison, basis, scheme.parts, multipliers),
+        scheme.own_variance,
+        scheme.n_units,
+    )
+
+
+def _permutations(comparison: Comparison, rng: np.random.Generator) -> _Scheme:
+    """Clusters trade what the other fixed covariates leave of this one's values.
+
+    This is Smith's procedure, in the terms of Winkler et al. (2014).
     """
-    count = information.sum() ** 2 / max(np.square(information).sum(), 1e-300)  # Kish's
-    return count / (count + _POOLED_SUBJECTS)
+    series, fixed = comparison.series, _fixed_nuisance(comparison)
+    whole = series.cluster_means(comparison.term.values)
+    values = residuals(whole, fixed)
+    if not values.any():
+        raise UntestableError(INSEPARABLE)
+    if len(values) - orthonormal(np.hstack([fixed, values])).shape[1] < 2:
+        raise UntestableError(TOO_FEW)
+    orders = np.tile(np.arange(len(values)), (1 + N_REARRANGEMENTS, 1))
+    orders[1:] = rng.permuted(orders[1:], axis=1)
+    if len(_distinct((whole - whole.mean(axis=0))[orders[:_TRIAL_ORDERS]])) < FEWEST_ARRANGEMENTS:
+        raise UntestableError(TOO_FEW)
+    multipliers = np.stack([column[orders] for column in values.T])
+    multipliers = multipliers[:, _distinct(multipliers.swapaxes(0, 1))]
+    multipliers -= multipliers @ fixed @ fixed.T
+    own_variance = np.array([_own_variance(column) for column in values.T])
+    return _Scheme([(comparison.curves, series.clusters)], multipliers, len(values), own_variance)
 
 
-def monte_carlo_p_values(observed: np.ndarray, draw: Draw, most_draws: int) -> np.ndarray:
-    """The chance of each statistic or a larger one. Draws stop once all are known well enough."""
-    threshold = observed - 1e-9 * (1 + np.abs(observed))  # ties count, whatever the rounding
-    exceedances, n_draws = np.zeros(len(observed)), 0
-    while n_draws < most_draws and exceedances.min() < _ENOUGH_EXCEEDANCES:
-        exceedances += (draw(_BATCH) >= threshold).sum(axis=0)
-        n_draws += _BATCH
-    return (exceedances + 1) / (n_draws + 1)
+def _sign_flips(comparison: Comparison, basis: np.ndarray, rng: np.random.Generator) -> _Scheme:
+    """Each cluster's part of the regressors, less what the nuisance explains, flips its sign."""
+    regressors = comparison.regressors
+    whitened = comparison.whiten(regressors)
+    left = regressors - basis @ (comparison.whiten(basis).T @ whitened)
+    left *= np.square(comparison.whiten(left)).sum(0) > ROUNDING * np.square(whitened).sum(0)
+    is_informed = comparison.information > 0
+    signs = 1.0 - 2 * rng.integers(2, size=(1 + N_REARRANGEMENTS, len(is_informed)), dtype=bool)
+    signs[0] = 1
+    signs = signs[_distinct(signs * is_informed)]
+    return _Scheme([(left, comparison.series.clusters)], signs[None], len(is_informed))
 
 
-def orthonormal(columns: np.ndarray) -> np.ndarray:
-    """A basis of the span of columns that may repeat one another."""
-    gram = columns.T @ columns
-    norms = np.sqrt(np.diag(gram))
-    scale = 1 / np.where(norms > 1e-9, norms, np.inf)
-    values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
-    kept = values > 1e-9
-    return columns @ (scale[:, None] * vectors[:, kept] / np.sqrt(values[kept]))
+def _series_shifts(comparison: Comparison, rng: np.random.Generator) -> _Scheme:
+    """The covariate is rolled round each subject's own series, by a fraction of its length."""
+    series = comparison.series
+    values = _without_drift(comparison.term.values, series)
+    moves = np.bincount(series.subjects, np.abs(values).sum(axis=1)) > 0
+    if not moves.any():
+        raise UntestableError(TOO_FEW)
+    n_shifts = min(series.lengths[moves].max(), _MOST_SHIFTS)
+    starts, lengths = np.arange(len(series)) - series.places, series.lengths[series.subjects]
+    rolled = (
+        values[starts + (series.places - step * lengths // n_shifts) % lengths]
+        for step in range(n_shifts)
+    )
+    # Subjects in whom it never changes score 0 at every shift, so they can share an owner.
+    owners = (np.cumsum(moves) - 1).clip(min=0)[series.subjects]
+    steps = rng.integers(n_shifts, size=(1 + N_REARRANGEMENTS, moves.sum()))
+    steps[0] = 0
+    steps = steps[_distinct(steps * series.lengths[moves] // n_shifts)]
+    chosen = steps[:, None] == np.arange(n_shifts)[:, None]
+    parts = [(_with_values(comparison, each), owners) for each in rolled]
+    return _Scheme(parts, chosen.reshape(1, len(steps), -1), len(series))
+
+
+def _schedule_shifts(comparison: Comparison) -> _Scheme:
+    """Everyone's schedule moves on together, by each number of time points."""
+    series, values = comparison.series, comparison.term.values
+    points, n_points = series.time_points, series.time_points.max() + 1
+    usual = sum_by(points, values) / np.bincount(points)[:, None]
+    # A subject keeps its own departures from the schedule, where it has a sample to show them.
+    schedules = np.tile(usual, (len(series.lengths), 1, 1))
+    schedules[series.subjects, points] = values
+    steps = np.linspace(0, n_points, min(n_points, _MOST_SHIFTS), endpoint=False).astype(int)
+    everyone = np.zeros(len(series), int)
+    shifted = (schedules[series.subjects, (points - step) % n_points] for step in steps)
+    parts = [(_with_values(comparison, _delayed(each, series)), everyone) for each in shifted]
+    return _Scheme(parts, np.eye(len(parts))[None], len(series))
+
+
+def _fixed_nuisance(comparison: Comparison) -> np.ndarray:
+    """An orthonormal (clusters, rank) basis of the other covariates that are fixed for subjects."""
+    series = comparison.series
+    fixed = [other.values for other in comparison.others if other.is_fixed]
+    return orthonormal(series.cluster_means(np.hstack([series.trend(0), *fixed])))
+
+
+def _own_variance(values: np.ndarray) -> float:
+    """The more clusters inform a score, the more their own scatter is trusted.
+
+    Groups that differ only in spread then aren't taken to differ in level (Chung and Romano 2013).
+    """
+    n_effective = np.sum(values**2) ** 2 / max(np.sum(values**4), 1e-300)  # Kish's
+    return n_effective / (n_effective + _POOLED_CLUSTERS)
+
+
+def _distinct(arrangements: np.ndarray) -> np.ndarray:
+    """The ascending positions of those that differ, other than in sign, from all before them."""
+    flat = arrangements.reshape(len(arrangements), -1)
+    fingerprints = np.abs(flat @ np.random.default_rng(0).normal(size=flat.shape[1]))
+    return np.sort(np.unique(fingerprints.round(8), return_index=True)[1])
+
+
+def _without_drift(values: np.ndarray, series: Series) -> np.ndarray:
+    """Less each subject's straight line, which would wrap round as a jump when rolled."""
+    line = series.within_subjects(series.places[:, None])
+    slopes = sum_by(series.subjects, values * line) / sum_by(series.subjects, line**2).clip(
+        ROUNDING
+    )
+    return series.within_subjects(values - line * slopes[series.subjects])
+
+
+def _delayed(values: np.ndarray, series: Series) -> np.ndarray:
+    """A response to the values that builds up and fades over a few samples.
+
+    A schedule's shifts differ only in timing, and a late one would fit a slow response best.
+    """
+    padded = np.zeros((len(series.lengths), series.lengths.max(), values.shape[1]))
+    padded[series.subjects, series.places] = values - values[series.places == 0][series.subjects]
+    return lfilter([1], [1, -_CARRIED], padded, axis=1)[series.subjects, series.places]
+
+
+def _with_values(comparison: Comparison, values: np.ndarray) -> np.ndarray:
+    return replace(comparison, term=replace(comparison.term, values=values)).regressors
+
+
+def _by_owner(regressors: np.ndarray, owners: np.ndarray) -> csr_matrix:
+    """(owners x forms, samples): its product with an array sums each regressor's by owner."""
+    n_samples, n_forms = regressors.shape
+    rows = owners[:, None] * n_forms + np.arange(n_forms)
+    cells = (rows.ravel(), np.arange(n_samples).repeat(n_forms))
+    return csr_matrix((regressors.ravel(), cells), shape=((owners.max() + 1) * n_forms, n_samples))
+
+
+def _variances(
+    comparison: Comparison,
+    basis: np.ndarray,
+    parts: list[tuple[np.ndarray, np.ndarray]],
+    multipliers: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of each part's score and each arrangement's. For a regressor x that is ‖x‖² − ‖Qᵀx‖², once x
+    and the nuisance's basis Q are whitened."""
+    basis = comparison.whiten(basis)
+    whitened = [(comparison.whiten(regressors), owners) for regressors, owners in parts]
+    norms = np.vstack([sum_by(owners, values**2) for values, owners in whitened]).astype(np.float32)
+    overlaps = np.vstack([_by_owner(*each) @ basis for each in whitened]).astype(np.float32)
+    overlaps = overlaps.reshape(*norms.shape, -1)  # (parts, forms, rank)
+    of_parts = (norms - np.square(overlaps).sum(axis=2)).clip(min=0)
+    squares = multipliers**2
+    whole = squares @ norms
+    fitted = np.stack([np.square(np.tensordot(each, overlaps, 1)).sum(2) for each in multipliers])
+    # Single precision leaves this much of a regressor that the nuisance explains in full.
+    left = np.where(whole - fitted > 1e-4 * whole, whole - fitted, np.inf)
+    with np.errstate(invalid="ignore"):
+        relative = left * (squares[:, :1] @ of_parts) / left[:, :1]
+    return of_parts, np.where(relative > 0, relative, np.inf).astype(np.float32)

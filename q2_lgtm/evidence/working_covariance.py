@@ -1,46 +1,113 @@
-"""A working covariance for repeated measures: a level for each subject, plus an AR(1) series.
+"""A working covariance for each response: a random intercept for subjects, plus an AR(1) series.
 
-Tests use it to weight samples. A wrong covariance costs them power, not validity.
-Rows are sorted by subject and then time, and `subjects` counts from 0 without gaps.
+As in generalised estimating equations (Liang and Zeger 1986), it only weights the samples. A wrong
+one costs a test power, not validity. Arrays are (samples, responses), and are 0 where a response
+is blank. A blank breaks the AR(1) series.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from q2_lgtm.study.grouping import sum_by
+from q2_lgtm.study.grouping import summing
 
-_MOST_CORRELATION = 0.9
-_MOST_LEVEL_VARIANCE = 100.0
+_MOST_CORRELATION = 0.9  # nearer 1, a score would see nothing but single steps
+_INTERCEPT_VARIANCES = (0.02, 100.0)  # limits, which keep the weights finite
+_MOST_ITERATIONS = 8
+_TOLERANCE = 1e-3  # of the squared gradient, against its start
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WorkingCovariance:
-    correlation: float  # between one visit and the next, apart from the subject's level
-    level_variance: float  # relative to the variance within subjects
+    correlation: np.ndarray  # (responses,) from one visit to the next, apart from the intercept
+    intercept_variance: np.ndarray  # (responses,) relative to the variance within subjects
 
     @classmethod
-    def of(cls, residuals: np.ndarray, subjects: np.ndarray) -> "WorkingCovariance":
-        """Moment estimates, pooled over the columns of (samples, responses) `residuals`."""
-        follows = np.diff(subjects) == 0
-        means = sum_by(subjects, residuals) / np.bincount(subjects)[:, None]
-        within = np.square(residuals - means[subjects]).sum() / max(follows.sum(), 1)
-        if within < 1e-12:
-            return cls(0.0, 0.0)
-        step = np.square(np.diff(residuals, axis=0)[follows]).sum() / (2 * follows.sum())
-        total = np.square(residuals).sum() / len(residuals)
+    def of(
+        cls, residuals: np.ndarray, recorded: np.ndarray, subjects: np.ndarray
+    ) -> "WorkingCovariance":
+        """Moment estimates. `recorded` is 1 where a response has a value and 0 where it has not."""
+        by_subject = summing(subjects, subjects[-1] + 1).astype(residuals.dtype)
+        counts, sums = by_subject @ recorded, by_subject @ residuals
+        squares = _column_products(residuals, residuals)
+        within = squares - (sums**2 / np.maximum(counts, 1)).sum(axis=0)
+        within = np.maximum(within / np.maximum((counts - 1).clip(min=0).sum(axis=0), 1), 1e-6)
+        follows = _follows(recorded, subjects)
+        steps = np.diff(residuals, axis=0) * follows
+        n_steps = follows.sum(axis=0)
+        half_step = _column_products(steps, steps) / (2 * np.maximum(n_steps, 1))
+        total = squares / np.maximum(counts.sum(axis=0), 1)
         return cls(
-            float(np.clip(1 - step / within, 0, _MOST_CORRELATION)),
-            float(np.clip(total / within - 1, 0, _MOST_LEVEL_VARIANCE)),
+            np.clip(1 - half_step / within, 0, _MOST_CORRELATION) * (n_steps > 0),
+            np.clip(total / within - 1, *_INTERCEPT_VARIANCES),
         )
 
-    def whiten(self, values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-        """(samples, columns) with this covariance become uncorrelated, with one variance."""
-        carried = np.where(np.diff(subjects, prepend=-1) == 0, self.correlation, 0.0)
-        scale = 1 / np.sqrt(1 - carried**2)
-        innovations = scale[:, None] * (values - carried[:, None] * np.roll(values, 1, axis=0))
-        level = scale * (1 - carried)  # what the first step makes of a constant
-        size = np.bincount(subjects, level**2)
-        removed = (1 - 1 / np.sqrt(1 + self.level_variance * size)) / size
-        levels = removed[:, None] * sum_by(subjects, innovations, level)
-        return innovations - level[:, None] * levels[subjects]
+
+class Precision:
+    """The inverse of a working covariance, as a function of (samples, responses) values."""
+
+    def __init__(
+        self, covariance: WorkingCovariance, recorded: np.ndarray, subjects: np.ndarray
+    ) -> None:
+        # An AR(1) series has a tridiagonal inverse.
+        correlation = covariance.correlation.astype(recorded.dtype)
+        self._off_diagonal = _follows(recorded, subjects) * (correlation / (1 - correlation**2))
+        self._diagonal = recorded.copy()
+        self._diagonal[1:] += self._off_diagonal * correlation
+        self._diagonal[:-1] += self._off_diagonal * correlation
+        # The intercept adds a term of rank one for each subject (Sherman and Morrison).
+        self._subjects = subjects
+        self._by_subject = summing(subjects, subjects[-1] + 1).astype(recorded.dtype)
+        self._of_ones = self._of_series(recorded)
+        totals = self._by_subject @ self._of_ones + 1 / covariance.intercept_variance
+        self._shrinkage = (1 / np.maximum(totals, 1e-6)).astype(recorded.dtype)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        weighted = self._of_series(values)
+        intercepts = (self._by_subject @ weighted) * self._shrinkage
+        weighted -= self._of_ones * intercepts[self._subjects]
+        return weighted
+
+    def _of_series(self, values: np.ndarray) -> np.ndarray:
+        weighted = self._diagonal * values
+        weighted[1:] -= self._off_diagonal * values[:-1]
+        weighted[:-1] -= self._off_diagonal * values[1:]
+        return weighted
+
+
+def weighted_residuals(values: np.ndarray, basis: np.ndarray, precision: Precision) -> np.ndarray:
+    """V⁻¹(y − Zb) for each response y, at the generalised least squares fit b of the basis Z.
+
+    Conjugate gradients (Hestenes and Stiefel 1952) fit all responses at once, each under its own
+    V. With a basis that is nearly orthonormal under every V, a few steps are enough. Stopping
+    there also keeps a response with few values from being fitted exactly.
+    """
+    weighted = precision(values)
+    direction = gradient = basis.T @ weighted
+    size = start = _column_products(gradient, gradient)
+    for _ in range(_MOST_ITERATIONS):
+        # Each response stops by itself, so that its fit doesn't depend on its neighbours.
+        is_moving = size > _TOLERANCE * np.minimum(
+            start, _column_products(weighted, weighted) / len(values)
+        )
+        if not is_moving.any():
+            break
+        fitted = basis @ direction
+        step = precision(fitted)
+        curvature = _column_products(fitted, step)
+        is_moving &= curvature > 1e-6 * _column_products(direction, direction)
+        step *= size / np.where(is_moving, curvature, np.inf).astype(size.dtype)
+        weighted -= step
+        gradient = basis.T @ weighted
+        size, last_size = _column_products(gradient, gradient), size
+        direction = gradient + direction * (size / np.maximum(last_size, 1e-30))
+    return weighted
+
+
+def _follows(recorded: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """(samples - 1, responses): 1 where a value and the next are both there, in one subject."""
+    return recorded[1:] * recorded[:-1] * (np.diff(subjects) == 0)[:, None]
+
+
+def _column_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("sr,sr->r", left, right)

@@ -80,9 +80,14 @@ DESIGN: Described = {
 }
 
 
-def checked_study(table: biom.Table, metadata: qiime2.Metadata, design: StudyParameters) -> Study:
+def checked_study(
+    table: biom.Table,
+    metadata: qiime2.Metadata,
+    design: StudyParameters,
+    compositional: bool = True,
+) -> Study:
     """The study of one table, with notes on what its design can't separate."""
     from q2_lgtm.evidence.design_checks import check_design
 
-    study = read_study(table, metadata.to_dataframe(), design.columns)
+    study = read_study(table, metadata.to_dataframe(), design.columns, compositional)
     return replace(study, notes=study.notes + check_design(study.visits))

@@ -5,19 +5,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from q2_lgtm.study.taxonomy import ranks_of
+
 _LINEAGE = re.compile(r"(?:[a-z]|D_\d+)__")  # how a feature ID starts that is one
-_RANK = re.compile(r"(?:([a-z]{1,3}\d*|D_\d+)__)?(.*)", re.S)
-_RANK_SEPARATOR = re.compile(r";|[|.](?=[a-z]\d*__)")
-_UNNAMED = re.compile(
-    r"""
-    | NA | unassigned | unspecified | ambiguous\ taxa
-    | (unclassified | uncultured | unidentified | unknown)\b.*
-    | .*incertae\ sedis.*
-    | .*metagenome | \w+\ gut  # SILVA gives a sample's origin as its species
-    | containing\ \w+\ \ .*  # q2-annotate fills a missing rank from the one below
-    """,
-    re.I | re.X,
-)
 
 
 def taxon_names(feature_ids: Iterable[str], taxonomy: pd.Series | None) -> pd.Series:
@@ -58,10 +48,8 @@ def taxonomy_notes(feature_ids: Iterable[str], taxonomy: pd.Series | None) -> li
 
 def _lowest_rank(lineage: str) -> str:
     name = ""
-    for part in _RANK_SEPARATOR.split(lineage):
-        rank, label = _RANK.findall(part.strip())[0]
-        label = label.replace("_", " ").strip()
-        if rank == "sh" or _UNNAMED.fullmatch(label):  # UNITE's species hypothesis is a code
+    for rank, label in ranks_of(lineage):
+        if rank == "sh" or not label:  # UNITE's species hypothesis is a code
             continue
         # Greengenes gives a species without its genus, and MetaPhlAn an SGB without its species.
         if rank == "t" or (rank == "s" and label[0].islower()):

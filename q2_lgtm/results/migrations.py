@@ -77,3 +77,14 @@ def _parameters_take_the_fields_words(network: StoredContent) -> None:
     network.part("parameters").rename(
         levels="intercepts", first="first_slices", steps="transitions", shocks="innovations"
     )
+
+
+@step("CovariateEffects", to=2)
+def _effects_gain_tests_of_change(effects: StoredContent) -> None:
+    new = ("change_p_value", "change_q_value", "baseline_p_value", "variance_explained")
+    effects.add_columns("table", **dict.fromkeys(new, np.nan))
+
+
+@step("TopicContrasts", to=2)
+def _features_came_through_the_topics(contrasts: StoredContent) -> None:
+    contrasts.write(features_are_tested=False)

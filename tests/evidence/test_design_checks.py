@@ -76,4 +76,4 @@ def test_only_what_time_fixes_is_left_to_time():
 def test_the_benchmark_cohorts_pass(cohorts):
     assert check_design(cohorts["diabimmune"].study().visits) == ()
     (found,) = check_design(cohorts["antibiotics"].study().visits)
-    assert "tested against a smooth trend" in found
+    assert "nobody is a control at the same time" in found

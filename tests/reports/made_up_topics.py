@@ -92,6 +92,8 @@ def topic_findings(suffix="", n_subjects=20, n_topics=3, n_sites=2, n_features=3
     ).merge(pd.Series([ALL, *topics], name="topic"), how="cross")
     effects = effects.eval("p_value = q_value / 2").eval("weighted_sobol = sobol / 10")
     effects = effects.eval("sobol_lower = sobol / 2").eval("sobol_upper = sobol * 1.5")
+    effects = effects.assign(change_p_value=np.nan, change_q_value=np.nan, baseline_p_value=np.nan)
+    effects = effects.eval("variance_explained = sobol / 4")
 
     groups = [(name, ALL) for name in (month, dose, weaning)]
     groups += [*product([delivery], births), *product([site], sites)]

@@ -24,7 +24,7 @@ def analyze(
     n_threads=1,
 ):
     if reference_levels:  # a mistyped level should stop the analysis before training, not after
-        from q2_lgtm.topics.effects.comparisons import reference_codes
+        from q2_lgtm.evidence.levels import reference_codes
 
         study = checked_study(table.view(biom.Table), metadata, design)
         reference_codes(study.visits, reference_levels)
@@ -32,7 +32,9 @@ def analyze(
     selection = None
     if n_topics == "auto":
         search = SelectionSettings()
-        selection = select_topics(ctx, table, metadata, design, settings, search, n_threads)
+        # These two shape the tests, and not the topics.
+        plain = replace(design, baseline_until=None, interactions=None)
+        selection = select_topics(ctx, table, metadata, plain, settings, search, n_threads)
         n_topics = selection.view(TopicSelection).recommended
     model, proportions, loadings = ctx.get_action("lgtm", "fit")(
         table=table,
@@ -47,7 +49,7 @@ def analyze(
     contrasts = None
     if found := [x for x in effects.view(CovariateEffects).significant if x in contrastable]:
         (contrasts,) = ctx.get_action("lgtm", "_contrast")(
-            model=model, covariates=found, reference_levels=reference_levels, **run
+            model=model, effects=effects, covariates=found, reference_levels=reference_levels, **run
         )
     (report,) = ctx.get_action("lgtm", "summarize")(
         model=model,

@@ -122,7 +122,7 @@ def rank_features(
 
 
 def _check_reference_levels(inputs, design, settings, reference_levels):
-    from q2_lgtm.topics.effects.comparisons import reference_codes
+    from q2_lgtm.evidence.levels import reference_codes
 
     tables = {name: inputs[name].view(biom.Table) for name in LAYERS if inputs[name] is not None}
     columns = with_group(design.columns, settings.phenotype_column)

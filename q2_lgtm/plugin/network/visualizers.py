@@ -20,9 +20,9 @@ def view_network(
 ) -> None:
     if scores is not None and "layer" not in scores.table:
         raise InputError("These scores are not a network's. Take them from `evaluate-network`.")
+    from q2_lgtm.evidence.levels import reference_codes
     from q2_lgtm.reports.network.scores import score_sections
     from q2_lgtm.reports.network.viewer import write_network
-    from q2_lgtm.topics.effects.comparisons import reference_codes
 
     reference_codes(network.visits, reference_levels or ())
     more = score_sections(_compared(scores), network.notes) if scores else ()

@@ -6,6 +6,7 @@ from q2_types.metadata import ImmutableMetadata
 from qiime2.plugin import Plugin, Visualization
 
 from q2_lgtm.plugin.parameters import RUN, Described, register_action
+from q2_lgtm.plugin.study_parameters import DESIGN
 from q2_lgtm.plugin.topics import examples, methods, pipelines, visualizers
 from q2_lgtm.plugin.topics.parameters import CONTRAST, FIT, INPUTS, SIMULATE
 from q2_lgtm.plugin.topics.types import (
@@ -19,7 +20,7 @@ from q2_lgtm.plugin.topics.types import (
 _PROPORTIONS: Described = {
     "topic_proportions": (
         FeatureTable[RelativeFrequency],
-        "Each sample's share of each topic, inferred from its own profile alone.",
+        "Each sample's share of each topic, inferred from its own profile, given the topics.",
     )
 }
 FITTED: Described = {
@@ -102,7 +103,7 @@ def _register_model(plugin: Plugin) -> None:
         plugin.methods,
         methods.fit,
         inputs=INPUTS,
-        parameters=FIT,
+        parameters=FIT | DESIGN,
         outputs=FITTED,
         name="Fit a longitudinal topic model",
         description="Find topics (groups of co-occurring features) whose shares follow smooth "

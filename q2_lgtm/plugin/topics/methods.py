@@ -41,7 +41,7 @@ def transform(model: TopicModel, table: biom.Table, n_threads: int = 1) -> biom.
 def score_covariates(
     model: TopicModel, random_seed: int = 0, n_threads: int = 1
 ) -> CovariateEffects:
-    from q2_lgtm.topics.effects.sobol import covariate_effects
+    from q2_lgtm.topics.effects.topic_tests import covariate_effects
 
     with threads(n_threads):
         return covariate_effects(model, random_seed)
@@ -49,15 +49,18 @@ def score_covariates(
 
 def _contrast(
     model: TopicModel,
+    effects: CovariateEffects = None,
     covariates: list[str] | None = None,
     reference_levels: list[str] | None = None,
     random_seed: int = 0,
     n_threads: int = 1,
 ) -> TopicContrasts:
     from q2_lgtm.topics.effects.contrasts import contrast_levels
+    from q2_lgtm.topics.effects.topic_tests import with_evidence
 
     with threads(n_threads):
         contrasts = contrast_levels(model, covariates, reference_levels or (), random_seed)
+        contrasts = with_evidence(contrasts, model, effects, reference_levels or (), random_seed)
     announce(contrasts.notes)
     return contrasts
 

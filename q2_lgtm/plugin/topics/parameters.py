@@ -7,7 +7,7 @@ from q2_types.feature_table import FeatureTable, Frequency, RelativeFrequency
 from qiime2.plugin import Bool, Choices, Float, Int, List, Range, Str
 
 from q2_lgtm.plugin.parameters import RUN, Described
-from q2_lgtm.plugin.study_parameters import STUDY
+from q2_lgtm.plugin.study_parameters import DESIGN, STUDY
 from q2_lgtm.plugin.topics.types import CovariateEffects, TopicContrasts, TopicModel, TopicSelection
 from q2_lgtm.results.topics.additive_gp import Kernel, Mixing
 
@@ -73,6 +73,7 @@ CONTRAST: Described = {
 
 ANALYZE: Described = {
     **FIT,
+    **DESIGN,
     "n_topics": (
         FIT["n_topics"][0] | Str % Choices("auto"),
         "How many topics to find. `auto` takes the number that `choose-topics` recommends.",

@@ -26,7 +26,7 @@ def summarize(
             raise InputError(f"These {name} are of another model. Compute them from this one.")
     from q2_lgtm.reports.topics.summary import write_summary
     from q2_lgtm.topics.effects.curves import latent_curves
-    from q2_lgtm.topics.effects.sobol import covariate_effects
+    from q2_lgtm.topics.effects.topic_tests import covariate_effects
 
     with threads(n_threads):
         effects = effects or covariate_effects(model, random_seed)

@@ -55,7 +55,7 @@ def model_methods(model: TopicModel) -> list[str]:
         f"Topics were initialised by NNDSVD {cite('nndsvd')} and non-negative matrix "
         f"factorisation. The model was trained for {counted(len(model.training.losses), 'step')} "
         f"of Adam (learning rate {settings.learning_rate:g}, random seed {settings.random_seed}).",
-        "Each sample's topic shares were estimated by maximum likelihood from its profile alone.",
+        "Each sample's topic shares were estimated by maximum likelihood, given the topics.",
         _ADDITIVE_TRAINING * (settings.mixing == "additive"),
     ]
 

@@ -33,6 +33,7 @@ class CovariateEffects(TableResult):
     """A row per covariate (time, subject and events too) and topic (`all` for the aggregate).
 
     `test` names the test behind `p_value` or, where that is blank, says why there is none.
+    docs/evidence.md defines the other columns. An interaction has no Sobol' index.
     """
 
     columns: ClassVar = {
@@ -45,6 +46,10 @@ class CovariateEffects(TableResult):
         "p_value": float,
         "q_value": float,
         "test": str,
+        "change_p_value": float,
+        "change_q_value": float,
+        "baseline_p_value": float,
+        "variance_explained": float,
     }
 
     model_fingerprint: str = ""
@@ -54,8 +59,8 @@ class CovariateEffects(TableResult):
         table = self.table
         require(not table.duplicated(["covariate", "topic"]).any(), "A row is repeated.")
         indices = table[["sobol", "weighted_sobol"]]
-        require((indices >= 0).all(axis=None), "A Sobol' index is negative or missing.")
-        probabilities = table[["p_value", "q_value"]]
+        require(not (indices < 0).any(axis=None), "A Sobol' index is negative.")
+        probabilities = table.filter(regex="[pq]_value$")
         require(
             not ((probabilities < 0) | (probabilities > 1)).any(axis=None),
             "A p-value is outside 0 to 1.",
@@ -63,9 +68,11 @@ class CovariateEffects(TableResult):
 
     @property
     def significant(self) -> list[str]:
-        """Covariates whose aggregate passes the false discovery rate, the largest first."""
+        """Covariates whose aggregate passes the false discovery rate, as a difference or as a
+        change, the largest first."""
         overall = self.table[self.table["topic"] == ALL].sort_values("sobol", ascending=False)
-        return overall.loc[overall["q_value"] <= FALSE_DISCOVERY_RATE, "covariate"].tolist()
+        passes = overall[["q_value", "change_q_value"]].min(axis=1) <= FALSE_DISCOVERY_RATE
+        return overall.loc[passes, "covariate"].tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +85,10 @@ class TopicContrasts(TableResult):
 
     The other tables start with `covariate`, `level` and `reference` too:
 
-    - `periods`, where the band leaves zero: `topic`, `start`, `end`, and `difference` at its widest
-    - `features` that carry most of the difference: `feature`, and the `difference` in relative
-      abundance averaged over time, with `lower` and `upper`
+    - `periods`, where the band of a topic that passed its test leaves zero: `topic`, `start`,
+      `end`, and `difference` at its widest
+    - `features` that passed their own test: `feature`, and the `difference` in its own mean
+      relative abundance, with `lower` and `upper`
     - `delays` of topics that rise or fall steadily: `topic`, and the `delay` with which the level
       reaches the reference's share (negative if earlier), with `lower` and `upper`
     """
@@ -100,6 +108,8 @@ class TopicContrasts(TableResult):
     features: pd.DataFrame = field(default_factory=pd.DataFrame)
     delays: pd.DataFrame = field(default_factory=pd.DataFrame)
     model_fingerprint: str = ""
+    # Version 1 worked `features` out through the topics, which may give a feature the wrong sign.
+    features_are_tested: bool = False
 
     def validate(self) -> None:
         super().validate()

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
+from q2_lgtm.evidence.levels import quartiles
 from q2_lgtm.study import InputError, Visits
 from q2_lgtm.study.errors import examples
-from q2_lgtm.study.labels import matched_labels
 from q2_lgtm.topics.effects.bootstrap import welch_degrees_of_freedom
 from q2_lgtm.topics.effects.standardised import StandardisedShares
 from q2_lgtm.topics.effects.unexposed import settled_samples
@@ -48,33 +47,6 @@ def chosen_covariates(visits: Visits, names: Sequence[str] | None) -> list[str]:
             f"The model has no covariate {examples(unknown)}. It has {examples(available, 20)}."
         )
     return list(dict.fromkeys(names or available))
-
-
-def reference_codes(visits: Visits, reference_levels: Sequence[str]) -> dict[str, int]:
-    """The code of each categorical covariate's reference level, from texts `column::level`.
-
-    A column's default is the first level that any subject starts in.
-    """
-    columns = [name for name in visits.columns.covariates if visits.is_categorical(name)]
-    chosen: dict[str, int] = {}
-    for text in reference_levels:
-        column = max(
-            (name for name in columns if text.startswith(f"{name}::")), key=len, default=""
-        )
-        if not column or column in chosen:
-            raise InputError(
-                f"Can't use the reference level {text!r}. Write `column::level`, once for each of "
-                f"the model's categorical covariates: {examples(columns, 20)}."
-            )
-        levels, wanted = visits.frame[column].cat.categories, text.removeprefix(f"{column}::")
-        level = matched_labels(pd.Series([wanted], name=column), levels).iloc[0]
-        if level not in levels:
-            raise InputError(
-                f"Column {column!r} has no level {wanted!r}. Its levels are {examples(levels, 20)}."
-            )
-        chosen[column] = levels.get_loc(level)
-    starts = {name: visits.frame[name].groupby(visits.subjects).first() for name in columns}
-    return {name: int(first.dropna().cat.codes.min()) for name, first in starts.items()} | chosen
 
 
 def comparisons(shares: StandardisedShares, column: str, reference: int) -> Iterator[Comparison]:
@@ -124,7 +96,7 @@ def comparisons(shares: StandardisedShares, column: str, reference: int) -> Iter
             is_change=column in shares.replicates.gp.schedules,
         )
     elif kind == "numeric":
-        low, high, names = _quartiles(values)
+        low, high, names = quartiles(values)
         yield over_time(names, shares.over_time(column, [high, low]), [values > low, values < high])
     else:
         levels = visits.frame[column].cat.categories
@@ -135,13 +107,3 @@ def comparisons(shares: StandardisedShares, column: str, reference: int) -> Iter
                 [curves[code], curves[reference]],
                 [values == code, values == reference],
             )
-
-
-def _quartiles(values: np.ndarray) -> tuple[float, float, tuple[str, str]]:
-    """The two values to compare, and the names of the higher and the lower."""
-    low, high = np.nanquantile(values, [0.25, 0.75])
-    if low < high:
-        return low, high, (f"upper quartile ({high:.4g})", f"lower quartile ({low:.4g})")
-    # Most samples share one value, as with a dose that is mostly zero.
-    low, high = sorted([low, np.nanquantile(values[values != low], 0.5, method="nearest")])
-    return low, high, (f"{high:.4g}", f"{low:.4g}")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from q2_lgtm.evidence.levels import reference_codes
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import MIN_RESAMPLED_SUBJECTS, TopicContrasts
 from q2_lgtm.topics.effects.bootstrap import (
@@ -19,13 +20,11 @@ from q2_lgtm.topics.effects.comparisons import (
     Comparison,
     chosen_covariates,
     comparisons,
-    reference_codes,
 )
 from q2_lgtm.topics.effects.curves import long_table
 from q2_lgtm.topics.effects.refitting import additive_gp
 from q2_lgtm.topics.effects.standardised import StandardisedShares
 
-_N_FEATURES = 10  # as many as a page can list for each comparison
 # A delay is the distance between two curves at equal shares, so it is defined only if both are
 # close to monotone, far from flat, and pass through the same shares. These say how close: the net
 # change is this much of all ups and downs, and this many standard errors, and the shared range is
@@ -51,13 +50,12 @@ def contrast_levels(
     ]
     bands = [_band(each, model.topic_ids) for each in compared]
     periods = [row for pair in zip(compared, bands, strict=True) for row in _periods(*pair)]
-    features = [row for each in compared for row in _features(each, model)]
     delays = [row for each in compared for row in _delays(each, model.topic_ids)]
     return TopicContrasts(
         pd.concat(bands, ignore_index=True),
         tuple(_notes(model, compared)),
         pd.DataFrame(periods, columns=[*_LABELS, "topic", "start", "end", "difference"]),
-        pd.DataFrame(features, columns=[*_LABELS, "feature", "difference", "lower", "upper"]),
+        pd.DataFrame(columns=[*_LABELS, "feature", "difference", "lower", "upper"]),
         pd.DataFrame(delays, columns=[*_LABELS, "topic", "delay", "lower", "upper"]),
         model.fingerprint,
     )
@@ -119,18 +117,6 @@ def _periods(compared: Comparison, band: pd.DataFrame) -> Iterator[dict[str, Any
             times, differences = zip(*(row[3:] for row in run), strict=True)
             found = {"start": times[0], "end": times[-1], "difference": max(differences, key=abs)}
             yield compared.labels | {"topic": topic} | found
-
-
-def _features(compared: Comparison, model: TopicModel) -> Iterator[dict[str, Any]]:
-    """The features with the largest differences, averaged over time, as the topics imply."""
-    by_topic = compared.difference.mean(axis=-1)
-    largest = np.argsort(-np.abs(by_topic[0] @ model.loadings), kind="stable")[:_N_FEATURES]
-    replicated = by_topic @ model.loadings[:, largest]
-    widths = pointwise_margin(replicated, compared.degrees_of_freedom)
-    for feature, size, width in zip(
-        model.study.feature_ids[largest], replicated[0], widths, strict=True
-    ):
-        yield compared.labels | {"feature": feature, "difference": size} | _interval(size, width)
 
 
 def _delays(compared: Comparison, topics: pd.Index) -> Iterator[dict[str, Any]]:

@@ -12,7 +12,6 @@ from q2_lgtm.evidence.design_checks import fixed_by_time
 from q2_lgtm.results.conventions import ALL
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.additive_gp import AdditiveGP
-from q2_lgtm.results.topics.findings import CovariateEffects
 from q2_lgtm.study import Visits
 from q2_lgtm.topics.effects.bootstrap import (
     Replicates,
@@ -21,20 +20,11 @@ from q2_lgtm.topics.effects.bootstrap import (
     welch_degrees_of_freedom,
 )
 from q2_lgtm.topics.effects.refitting import described_gp
-from q2_lgtm.topics.effects.topic_tests import topic_p_values
 from q2_lgtm.topics.gp.components import Inputs, encode_inputs, is_observed
 from q2_lgtm.topics.gp.mixing import contribution, mix
 
 # A power of two, as Sobol' sequences need. In the tests, indices are within 0.02 of exact ones.
 _N_POINTS = 4096
-
-
-def covariate_effects(model: TopicModel, seed: int) -> CovariateEffects:
-    """Each covariate's Sobol' indices, from the GP, beside its tests, which don't use the GP."""
-    visits = model.study.visits
-    tests = topic_p_values(model.shares, visits, seed)
-    table = sobol_indices(model, seed).merge(tests, on=["covariate", "topic"], how="left")
-    return CovariateEffects(table, model.notes, model.fingerprint)
 
 
 def sobol_indices(model: TopicModel, seed: int) -> pd.DataFrame:

@@ -63,7 +63,6 @@ def test_a_delay_is_measured_in_units_of_time(mixing):
     delay = contrasts.delays.set_index("topic").loc[topic]
     assert (delay["level"], delay["reference"]) == ("late", "early")
     assert 1 < delay["lower"] < 2 < delay["upper"] < 3
-    assert contrasts.features.set_index("feature")["upper"]["a"] < 0
     reverse = contrast_levels(model, None, ["group::late"], 0)
     np.testing.assert_allclose(reverse.table["difference"], -contrasts.table["difference"])
 

@@ -5,7 +5,8 @@ from scipy.stats import qmc
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study import Columns
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
-from q2_lgtm.topics.effects.sobol import covariate_effects, sobol_indices, total_effects
+from q2_lgtm.topics.effects.sobol import sobol_indices, total_effects
+from q2_lgtm.topics.effects.topic_tests import covariate_effects
 from q2_lgtm.topics.fitting import fit_topics
 from q2_lgtm.topics.gp.components import encode_inputs
 from q2_lgtm.topics.gp.mixing import mix, summed_contributions

@@ -10,17 +10,12 @@ from benchmarks.known_effects import ciprofloxacin_study
 from benchmarks.made_up import KINDS, per_subject, wandering, with_columns
 from benchmarks.mixed_model import last_t_values
 from benchmarks.null_rates import fitted_shares
-from q2_lgtm.evidence import covariate_tests
-from q2_lgtm.evidence.covariate_tests import CovariateTests
-from q2_lgtm.study import Columns, read_visits
-from q2_lgtm.topics.effects.topic_tests import log_shares, topic_p_values
-
-
-def grid(n_subjects, n_times):
-    subjects, times = np.indices((n_subjects, n_times)).reshape(2, -1)
-    frame = pd.DataFrame({"time": times.astype(float), "subject": [f"s{n:03}" for n in subjects]})
-    frame.index = "sample" + frame.index.astype(str)
-    return read_visits(frame, Columns("time", "subject"), frame.index)
+from q2_lgtm.evidence.design import Design
+from q2_lgtm.evidence.verdicts import Verdicts
+from q2_lgtm.results.conventions import Test
+from q2_lgtm.results.topic_model import topic_ids
+from q2_lgtm.topics.effects.topic_tests import log_shares, study_verdicts
+from tests.evidence.designs import grid
 
 
 def shares_of(visits, rng, effect=0.0, n_topics=3):
@@ -32,7 +27,12 @@ def shares_of(visits, rng, effect=0.0, n_topics=3):
 
 
 def outcome(shares, visits, name, seed=0):
-    return CovariateTests(log_shares(shares), visits, seed).outcome(name)
+    return Verdicts(Design(visits), log_shares(shares), seed).of(name)
+
+
+def topic_p_values(shares, visits, seed):
+    table = Verdicts(Design(visits), log_shares(shares), seed).table(topic_ids(shares.shape[1]))
+    return table.rename(columns={"response": "topic"})
 
 
 def rejection_rate(study, name, n_studies=150):
@@ -100,12 +100,12 @@ def test_what_befalls_everyone_at_one_time_is_not_credited_to_a_covariate_that_p
 @pytest.mark.parametrize(
     ("name", "n_subjects", "n_times", "test"),
     [
-        ("two groups", 40, 8, covariate_tests.PERMUTATION),
-        ("a skewed number per subject", 60, 8, covariate_tests.PERMUTATION),
-        ("a changing state, 30% blank", 20, 8, covariate_tests.SIGN_FLIP),
-        ("a course in three subjects", 3, 50, covariate_tests.SHIFT),
-        ("a course in three subjects", 30, 30, covariate_tests.SHIFT),
-        ("an event", 20, 8, covariate_tests.SIGN_FLIP),
+        ("two groups", 40, 8, Test.PERMUTATION),
+        ("a skewed number per subject", 60, 8, Test.PERMUTATION),
+        ("a changing state, 30% blank", 20, 8, Test.SIGN_FLIP),
+        ("a course in three subjects", 3, 50, Test.SHIFT),
+        ("a course in three subjects", 30, 30, Test.SHIFT),
+        ("an event", 20, 8, Test.SIGN_FLIP),
     ],
 )
 def test_an_effect_is_found_overall_and_in_its_topic(name, n_subjects, n_times, test):
@@ -138,8 +138,6 @@ def test_an_effect_at_both_ends_of_a_scale_is_found():
     [
         (6, 30, lambda visits: visits.subjects % 2, "too few subjects"),
         (2, 4, lambda visits: visits.times == visits.subjects, "too few subjects"),
-        (30, 5, lambda visits: visits.times > 2, "fixed by time"),
-        (12, 40, lambda visits: visits.times > 20, "fixed by time"),
     ],
 )
 def test_a_design_that_cannot_reach_significance_gets_a_reason(n_subjects, n_times, values, reason):
@@ -156,7 +154,7 @@ def test_a_treatment_nested_in_cages_is_not_tested_but_the_cages_are():
     nested = with_columns(visits, cage=visits.subjects // 4, treated=visits.subjects // 12)
     shares = shares_of(visits, np.random.default_rng(0))
     assert "can't be separated" in outcome(shares, nested, "treated").test
-    assert outcome(shares, nested, "cage").test == covariate_tests.PERMUTATION
+    assert outcome(shares, nested, "cage").test == Test.PERMUTATION
 
 
 @pytest.mark.parametrize("n_subjects", [1, 3])
@@ -165,7 +163,7 @@ def test_a_shared_schedule_is_tested_against_a_trend_and_says_so(n_subjects):
     course = (visits.times >= 20) & (visits.times < 28)
     shares = shares_of(visits, np.random.default_rng(0), 6.0 * course)
     found = outcome(shares, with_columns(visits, course=course), "course")
-    assert found.test.endswith(covariate_tests.AGAINST_TREND)
+    assert found.test == Test.SCHEDULE_SHIFT
     assert found.p_values[0] <= 0.05
 
 
@@ -231,7 +229,9 @@ def test_units_level_names_and_the_order_of_covariates_change_nothing(study):
 
 def test_ciprofloxacin_is_found_in_three_subjects(cohorts):
     study = ciprofloxacin_study()
-    assert outcome(fitted_shares(study), study.visits, "ciprofloxacin").p_values[0] <= 0.05
+    verdicts = study_verdicts(study, fitted_shares(study), 0)
+    assert verdicts.of("ciprofloxacin").p_values[0] <= 0.05
+    assert verdicts.of("ciprofloxacin", verdicts.design.change).p_values[0] < 0.01
 
 
 @pytest.mark.filterwarnings("ignore:.*boundary")
@@ -270,5 +270,5 @@ def test_one_subject_who_switches_does_not_hide_a_difference_between_the_rest():
     treated = np.where(visits.subjects == 0, visits.times > 9, visits.subjects % 2)
     shares = shares_of(visits, rng, 3.0 * treated + per_subject(visits, rng, rng.normal(size=40)))
     found = outcome(shares, with_columns(visits, treated=treated), "treated")
-    assert found.test == covariate_tests.SIGN_FLIP
+    assert found.test == Test.PERMUTATION
     assert found.p_values[0] < 0.01

@@ -1,0 +1,243 @@
+"""Every level's effect on every response: tests, sizes and periods, as rows of FeatureEffects."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_matrix
+
+from q2_lgtm.evidence.abundances import Abundances, second_pass
+from q2_lgtm.evidence.comparison import Comparison, UntestableError
+from q2_lgtm.evidence.design import Design
+from q2_lgtm.evidence.estimates import Contrast, Estimate
+from q2_lgtm.evidence.levels import Pair, pairs_of
+from q2_lgtm.evidence.p_values import q_values
+from q2_lgtm.evidence.responses import Measurements, Responses, blocks
+from q2_lgtm.evidence.score_test import ScoreTest
+from q2_lgtm.evidence.series import N_PERIODS, equal_spans
+from q2_lgtm.results.conventions import NO_TEST, Test
+from q2_lgtm.results.feature_effects import PERIOD_COLUMNS, SIZES, FeatureEffects
+
+Columns = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Responses whose tests are counted together for the false discovery rate."""
+
+    rank: str
+    names: pd.Index
+    tested: Abundances | Measurements
+    # (samples, responses) in the units of a difference, if those aren't the tested values.
+    reported: np.ndarray | None = None
+    recorded: np.ndarray | None = None  # a mask of the samples that have them; by default all
+
+
+def measured_families(rank: str, values: pd.DataFrame) -> list[Family]:
+    """Columns of a row per sample. Each has its own blanks, and so its own design."""
+    numbers = values.to_numpy(float)
+    return [
+        Family(
+            rank,
+            values.columns[[place]],
+            Measurements(np.nan_to_num(column)[:, None]),
+            recorded=~np.isnan(column),
+        )
+        for place, column in enumerate(numbers.T)
+    ]
+
+
+def estimate_effects(
+    design: Design,
+    work: Iterable[tuple[str, Family]],
+    references: Mapping[str, int],
+    seed: int,
+) -> FeatureEffects:
+    """For each name of time, a covariate, an event or an interaction, and the family beside it.
+
+    q-values are Benjamini-Hochberg's within each covariate and rank, over its levels.
+    """
+    rows, periods = [], []
+    for name, family in work:
+        for pair in pairs_of(design.visits, name, references):
+            pair = pair if family.recorded is None else pair.only(family.recorded)
+            overall, by_period = _PairEffects(design, pair, family, seed).columns()
+            rows.append(overall)
+            periods += by_period
+    table = _stacked(rows, FeatureEffects.columns)
+    for places in table.groupby(["covariate", "rank"], sort=False).indices.values():
+        for prefix in ("", "change_"):
+            p_values = table[f"{prefix}p_value"].to_numpy()[places]
+            table.loc[places, f"{prefix}q_value"] = q_values(p_values)
+    return FeatureEffects(table, periods=_stacked(periods, PERIOD_COLUMNS))
+
+
+class _PairEffects:
+    def __init__(self, design: Design, pair: Pair, family: Family, seed: int) -> None:
+        self._design, self._pair, self._family, self._seed = design, pair, family, seed
+        self._responses: Responses = family.tested
+        self._labels = {"feature": family.names.to_numpy(), "rank": family.rank} | pair.labels
+
+    def columns(self) -> tuple[Columns, list[Columns]]:
+        """Of the rows of the whole study, and of each period."""
+        design, pair = self._design, self._pair
+        try:
+            comparison = design.effect(pair.covariate, pair)
+        except UntestableError as reason:
+            return self._labels | {"test": f"{NO_TEST}{reason}"}, []
+        columns = self._labels | self._main_test(comparison) | self._behind(comparison.rows)
+        periods = list(_periods(comparison, pair))
+        contrasts = [Contrast(comparison, pair), *(contrast for _, contrast in periods)]
+        sizes = self._sizes(contrasts)
+        columns |= sizes[0] | self._means(contrasts[0]) | self._prevalence(contrasts[0])
+        columns |= self._change(comparison, columns)
+        by_period = [
+            self._labels | span | size | self._means(contrast)
+            for (span, contrast), size in zip(periods, sizes[1:], strict=True)
+        ]
+        return columns, by_period
+
+    def _main_test(self, comparison: Comparison) -> Columns:
+        """It also settles the depth and the scale at which all else is measured."""
+        responses, weights = self._responses, None
+        if isinstance(responses, Abundances):
+            self._responses = responses = responses.at_common_depth(comparison, self._seed)
+        try:
+            test = ScoreTest(comparison, responses.nuisance(comparison.rows), self._seed)
+        except UntestableError as reason:
+            return {"test": f"{NO_TEST}{reason}"}
+        if isinstance(responses, Abundances):
+            self._responses, weights = second_pass(responses, test)
+        return {"p_value": test.p_values(self._responses, weights), "test": test.name}
+
+    def _change(self, main: Comparison, found: Columns) -> Columns:
+        design, pair = self._design, self._pair
+        if main.test == Test.PAIRED_SIGN_FLIP:
+            return {"change_p_value": found.get("p_value", np.nan)}
+        columns = {
+            f"{question}_p_value": self._p_values(compare)
+            for question, compare in (("change", design.change), ("baseline", design.at_baseline))
+        }
+        if main.term.is_fixed and (change := _if_possible(design.change, pair)):
+            (sizes,) = self._sizes([Contrast(change, pair)])
+            columns |= {f"change_{name}": values for name, values in sizes.items()}
+        return columns
+
+    def _p_values(self, compare: Callable[[str, Pair], Comparison | None]) -> np.ndarray | float:
+        if comparison := _if_possible(compare, self._pair):
+            try:
+                test = ScoreTest(comparison, self._responses.nuisance(comparison.rows), self._seed)
+                return test.p_values(self._responses)
+            except UntestableError:
+                pass
+        return np.nan
+
+    def _sizes(self, contrasts: Sequence[Contrast]) -> list[Columns]:
+        found: list[list[np.ndarray]] = [[] for _ in contrasts]
+        for values in self._in_blocks(self._reported):
+            scaled = values
+            if isinstance(self._responses, Abundances):
+                scaled = values / self._responses.scales[:, None]
+                values = values if self._responses.loads is None else scaled
+            has_ratio = (values >= 0).all(axis=0)
+            for parts, contrast in zip(found, contrasts, strict=True):
+                ratio = contrast.log2_ratio(scaled[contrast.rows] * has_ratio)
+                difference = contrast.difference(values[contrast.rows])
+                parts.append(np.vstack([np.where(has_ratio, ratio, np.nan), difference]))
+        return [dict(zip(SIZES, np.hstack(parts), strict=True)) for parts in found]
+
+    def _prevalence(self, contrast: Contrast) -> Columns:
+        if not isinstance(self._responses, Abundances):
+            return {}
+        estimates = [
+            contrast.difference((values[contrast.rows] > 0).astype(float))
+            for values in self._in_blocks(self._responses.values)
+        ]
+        found = Estimate(*np.hstack(estimates).clip(-1, 1))
+        names = ("prevalence_difference", "prevalence_lower", "prevalence_upper")
+        return dict(zip(names, found, strict=True))
+
+    def _means(self, contrast: Contrast) -> Columns:
+        """Plain means of the samples on each side, adjusted for nothing."""
+        tested, means = self._family.tested, {}
+        loads = tested.loads if isinstance(tested, Abundances) else None
+        for name, at_level in (("mean", True), ("reference_mean", False)):
+            side = contrast.rows[contrast.at_level == at_level]
+            weights = np.zeros(len(self._design.series))
+            weights[side] = (1 if loads is None else loads[side]) / max(len(side), 1)
+            means[name] = weights @ self._reported
+        return means
+
+    def _behind(self, rows: np.ndarray) -> Columns:
+        subjects, at_level = self._design.series.subjects, rows[self._pair.at_level[rows]]
+        return {
+            "n_samples": len(rows),
+            "n_subjects": len(np.unique(subjects[rows])),
+            "n_level_samples": len(at_level),
+            "n_level_subjects": len(np.unique(subjects[at_level])),
+        }
+
+    @property
+    def _reported(self) -> np.ndarray | csc_matrix:
+        family = self._family
+        return family.tested.values if family.reported is None else family.reported
+
+    @staticmethod
+    def _in_blocks(values: np.ndarray | csc_matrix) -> Iterator[np.ndarray]:
+        for block in blocks(values.shape[1], values.shape[0]):
+            part = values[:, block]
+            yield part if isinstance(part, np.ndarray) else part.toarray(order="C")
+
+
+def _if_possible(
+    compare: Callable[[str, Pair], Comparison | None], pair: Pair
+) -> Comparison | None:
+    try:
+        return compare(pair.covariate, pair)
+    except UntestableError:
+        return None
+
+
+def _periods(comparison: Comparison, pair: Pair) -> Iterator[tuple[Columns, Contrast]]:
+    """Spans of time with about equal numbers of the level's samples, and the effect in each.
+
+    A period needs samples of the reference too: from its own times or, where subjects are their
+    own controls, from any. Time's periods are each compared with the first.
+    """
+    taking_part = np.zeros(len(pair.times), bool)
+    taking_part[comparison.rows] = True
+    is_time = comparison.test == Test.TREND
+    at_level = taking_part if pair.is_quantity else taking_part & pair.at_level
+    times = pair.times[at_level]
+    if not len(times):
+        return
+    spans = equal_spans(times, N_PERIODS)
+    for span in range(is_time, spans.max() + 1):
+        start, end = times[spans == span].min(), times[spans == span].max()
+        inside, compared = (pair.times >= start) & (pair.times <= end), pair
+        if is_time:
+            among = inside | (pair.times <= times[spans == 0].max())
+            compared = replace(pair, exposure=inside.astype(float))
+        elif comparison.own_controls and not pair.is_quantity:
+            among = inside | ~pair.at_level
+        else:
+            among = inside
+        contrast = Contrast(comparison, compared, among)
+        if contrast.is_estimable:
+            yield {"start": start, "end": end}, contrast
+
+
+def _stacked(parts: list[Columns], kinds: Mapping[str, type]) -> pd.DataFrame:
+    """Each part has a row per `feature`. A column that it lacks is blank."""
+
+    def column(name: str, dtype: type) -> np.ndarray:
+        cells: Iterable = (
+            np.full(len(part["feature"]), part.get(name, np.nan), dtype) for part in parts
+        )
+        return np.concatenate([np.empty(0, dtype), *cells])
+
+    return pd.DataFrame(
+        {name: column(name, float if kind is float else object) for name, kind in kinds.items()}
+    )

@@ -1,0 +1,57 @@
+"""What is tested: any columns of numbers, each seen in one or more views."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+CELLS_AT_ONCE = 2**18  # of samples x responses, so that the work stays in the processor's cache
+_FEWEST_AT_ONCE = 16  # responses
+
+
+class Responses(Protocol):
+    """A response's test pools its views, such as its values and their ranks."""
+
+    @property
+    def n_responses(self) -> int: ...
+
+    @property
+    def view_weights(self) -> tuple[float, ...]: ...
+
+    def nuisance(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, columns) to adjust for, beside the design's own."""
+
+    def views(self, rows: np.ndarray, columns: slice) -> np.ndarray:
+        """(rows, views, columns), with NaN where a view has no value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """Plain numbers. Their normal scores find a shift that a few extreme values would hide."""
+
+    values: np.ndarray  # (samples, responses)
+    view_weights = (0.5, 0.5)
+
+    @property
+    def n_responses(self) -> int:
+        return self.values.shape[1]
+
+    def nuisance(self, rows: np.ndarray) -> np.ndarray:
+        return np.zeros((len(rows), 0))
+
+    def views(self, rows: np.ndarray, columns: slice) -> np.ndarray:
+        values = self.values[rows, columns]
+        spread = values.std(axis=0)
+        # Rounding errors in a constant are no differences.
+        varies = spread > 1e-9 * np.abs(values).max(axis=0)
+        standard = (values - values.mean(axis=0)) / np.where(varies, spread, np.inf)
+        normal_scores = ndtri((rankdata(standard, axis=0) - 0.5) / len(values))
+        return np.stack([standard, normal_scores], axis=1)
+
+
+def blocks(n_responses: int, n_rows: int) -> list[slice]:
+    """Runs of responses to work on at once."""
+    size = max(CELLS_AT_ONCE // n_rows, _FEWEST_AT_ONCE)
+    return [slice(start, start + size) for start in range(0, n_responses, size)]

@@ -1,0 +1,1 @@
+"""The reports of single features and metrics. Start with `summary.py`."""
