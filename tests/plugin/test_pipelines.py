@@ -58,6 +58,7 @@ def without_reading(monkeypatch):
     study = simulate_study(SimulationSettings(4, 4, 6, 2)).study()
     for area in ("analysis", "prediction"):
         monkeypatch.setattr(f"q2_lgtm.plugin.{area}.pipelines.checked_study", lambda *_: study)
+    monkeypatch.setattr("q2_lgtm.plugin.network.pipelines.read_layers", lambda *_: study)
     monkeypatch.setattr("q2_lgtm.evidence.levels.reference_codes", lambda *_: None)
 
 

@@ -82,6 +82,7 @@ def _errors(table: pd.DataFrame, comparisons: pd.DataFrame) -> list[Block]:
     }
     shown = comparisons.query("method == 'personalised' and difference != 0")
     paired = _named(shown).assign(baseline=shown["baseline"].map(METHODS))
+    paired = paired.drop(columns="n_units", errors="ignore")  # version 1 scores lack it
     paired.columns = [
         "Task",
         "Method",
