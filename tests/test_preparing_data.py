@@ -5,6 +5,7 @@ from pathlib import Path
 
 import biom
 import numpy as np
+import pytest
 import qiime2
 
 from q2_lgtm.study import read_profiles, read_table
@@ -31,6 +32,8 @@ def test_the_commands_give_the_right_tables(shell, tmp_path, monkeypatch):
         Path(name).write_text(text)
     counts = biom.Table(np.array([[2000, 2000, 10]]), ["asv"], ["01", "02", "03"])
     qiime2.Artifact.import_data("FeatureTable[Frequency]", counts).save("asv.qza")
+    counts = biom.Table(np.array([[5], [1], [3]]), ["0", "562", "816"], ["01"])
+    qiime2.Artifact.import_data("FeatureTable[Frequency]", counts).save("bracken.qza")
 
     blocks = re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(), re.S)
     shell("".join(code for language, code in blocks if language == "sh"), tmp_path)
@@ -45,9 +48,19 @@ def test_the_commands_give_the_right_tables(shell, tmp_path, monkeypatch):
             ["k__B|s__x", "k__B|s__y"],
             [[0.75, 0.25], [0.5] * 2],
         ),
+        ("classified", read_table, ["01"], ["562", "816"], [[1, 3]]),
         ("pathways", read_table, ["01", "02"], ["P1: one", "P2: two"], [[6, 2], [2, 2]]),
         ("metabolites", read_table, ["01", "02"], ["NA", "urate"], [[0.75, 0.25], [0, 7]]),
     ):
         table = read(qiime2.Artifact.load(f"{name}.qza").view(biom.Table))
         assert (list(table.sample_ids), list(table.feature_ids)) == (samples, features)
         np.testing.assert_allclose(table.values.toarray(), values)
+
+
+@pytest.mark.parametrize(
+    "suffix", ["_Abundance-RPKs", "_Abundance-CPM", "_Abundance-RELAB", "-CPM", "-RELAB"]
+)
+def test_humanns_sample_names_lose_their_units(shell, tmp_path, suffix):
+    (tmp_path / "humann.tsv").write_text(FILES["humann.tsv"].replace("_Abundance", suffix))
+    shell(re.search(r"^sed .*humann.tsv.*", PAGE.read_text(), re.M)[0], tmp_path)
+    assert (tmp_path / "pathways.tsv").read_text().startswith("# Pathway\t01\t02\n")

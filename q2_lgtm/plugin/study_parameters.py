@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import biom
 import qiime2
-from qiime2.plugin import Bool, Float, List, Metadata, Str
+from qiime2.plugin import Bool, Choices, Float, List, Metadata, Str
 
 from q2_lgtm.plugin.parameters import Described
 from q2_lgtm.study import Columns, Study, read_study
@@ -26,6 +26,8 @@ class StudyParameters:
     cluster_column: str | None = None
     baseline_until: float | None = None
     interactions: tuple[str, ...] | None = None
+    state_order: tuple[str, ...] | None = None
+    time_origin: str | None = None
 
     @property
     def columns(self) -> Columns:
@@ -39,12 +41,17 @@ class StudyParameters:
             cluster=self.cluster_column,
             baseline_until=self.baseline_until,
             interactions=self.interactions or (),
+            state_order=self.state_order or (),
+            time_origin=self.time_origin,
         )
 
 
 STUDY: Described = {
     "metadata": (Metadata, "Sample metadata. Rows for samples not in the table are ignored."),
-    "state_column": (Str, "Metadata column with each sample's time, in any one unit."),
+    "state_column": (
+        Str,
+        "Metadata column with each sample's time: numbers in any one unit, dates, or visit labels.",
+    ),
     "individual_id_column": (Str, "Metadata column that names each sample's subject."),
     "covariates": (
         List[Str],
@@ -62,6 +69,18 @@ STUDY: Described = {
         "Metadata column with what subjects share: a cage, litter, family or tank. It becomes the "
         "unit of tests, intervals, resampling and folds. Name the subject column to say that "
         "subjects are independent.",
+    ),
+    "state_order": (
+        List[Str],
+        "The time column's labels from first to last, such as `pre mid post`. They are evenly "
+        "spaced, unless each has its time: `pre::0 mid::7 post::28`. Labels that differ only in a "
+        "number, such as `T1` or `Day 6`, need none.",
+    ),
+    "time_origin": (
+        Str % Choices("study", "subject"),
+        "Whether time runs from one origin for the whole `study`, or from each `subject`'s first "
+        "sample in the table. By default there is one origin, and dates are refused if subjects "
+        "start far apart.",
     ),
 }
 
@@ -87,7 +106,11 @@ def checked_study(
     compositional: bool = True,
 ) -> Study:
     """The study of one table, with notes on what its design can't separate."""
+    from q2_lgtm.evidence.cluster_check import check_clusters
     from q2_lgtm.evidence.design_checks import check_design
 
-    study = read_study(table, metadata.to_dataframe(), design.columns, compositional)
-    return replace(study, notes=study.notes + check_design(study.visits))
+    frame = metadata.to_dataframe()
+    study = read_study(table, frame, design.columns, compositional)
+    notes = check_design(study.visits)
+    check_clusters(study, frame)
+    return replace(study, notes=study.notes + notes)

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from q2_lgtm.study.columns import Columns
-from q2_lgtm.study.covariates import read_labels
+from q2_lgtm.study.columns import Columns, check_present
+from q2_lgtm.study.covariates import as_ids
 from q2_lgtm.study.errors import InputError, counted, examples
-from q2_lgtm.study.numbers import NO_ID, without_terms
+from q2_lgtm.study.labels import distinct_labels
 
 
 def read_clusters(metadata: pd.DataFrame, columns: Columns, subjects: pd.Series) -> pd.Categorical:
@@ -16,7 +16,10 @@ def read_clusters(metadata: pd.DataFrame, columns: Columns, subjects: pd.Series)
             f"Column {name!r} is the `cluster_column`, and has another role too. Give each column "
             "one role: clusters are the units that are compared, so their effect can't be tested."
         )
-    clusters = without_terms(read_labels(metadata, name, subjects.index), [], NO_ID)
+    check_present(metadata, [name])
+    clusters = pd.Series(
+        distinct_labels(as_ids(metadata.loc[subjects.index, name])), subjects.index
+    )
     if len(blank := subjects[clusters.isna()].unique()):
         raise InputError(
             f"The `cluster_column` {name!r} is blank in rows of {counted(len(blank), 'subject')}: "
@@ -27,7 +30,8 @@ def read_clusters(metadata: pd.DataFrame, columns: Columns, subjects: pd.Series)
         raise InputError(
             f"The `cluster_column` {name!r} changes over time for "
             f"{counted(len(moved), 'subject')}: {examples(moved)}. Each subject needs one cluster. "
-            "If subjects were moved, give one label to all the clusters that exchanged subjects."
+            "If subjects were moved, give one label to all the clusters that exchanged subjects. "
+            "If they are numbered anew in each cluster, give every subject an ID of its own."
         )
     if clusters.nunique() < 2:
         raise InputError(

@@ -21,6 +21,8 @@ class Columns:
     cluster: str | None = None  # what subjects share, such as a cage
     baseline_until: float | None = None  # the last time before treatment
     interactions: tuple[str, ...] = ()  # each as `a::b`
+    state_order: tuple[str, ...] = ()  # visit labels, each as `label` or `label::time`
+    time_origin: str | None = None  # `study` or `subject`; unsaid, dates must make both alike
 
     @property
     def names(self) -> list[str]:

@@ -10,8 +10,11 @@ from q2_lgtm.study.errors import InputError, counted, examples
 from q2_lgtm.study.labels import check_whole_numbers, distinct_labels, matched_labels
 from q2_lgtm.study.limits import MAX_LEVELS, check_limit
 from q2_lgtm.study.numbers import (
+    IF_UNKNOWN,
+    NA,
     UNRECORDED,
     as_numbers,
+    is_among_codes,
     is_mostly_numbers,
     is_numeric,
     is_text_for_want_of_numbers,
@@ -28,8 +31,7 @@ def read_labels(metadata: pd.DataFrame, name: str, sample_ids: pd.Index) -> pd.S
     """One column of groups or subjects for these samples, with the category dtype."""
     check_present(metadata, [name])
     column = metadata[name].iloc[metadata_rows(metadata, sample_ids)]
-    check_whole_numbers(column)
-    return pd.Series(distinct_labels(_cleaned(column, [])), index=sample_ids, name=name)
+    return pd.Series(distinct_labels(_as_fixed_labels(column)), index=sample_ids, name=name)
 
 
 def read_numbers(
@@ -40,20 +42,55 @@ def read_numbers(
     return as_numbers(metadata[name].iloc[metadata_rows(metadata, sample_ids)], notes)
 
 
-def as_subjects(column: pd.Series) -> pd.Series:
-    column = _cleaned(without_terms(column, [], _NO_SUBJECT), [])
-    check_filled(column)
+def as_ids(column: pd.Series) -> pd.Series:
+    """A column of subjects or clusters, with blanks for the terms that name none."""
+    return _as_fixed_labels(without_terms(column, [], _NO_SUBJECT))
+
+
+def _as_fixed_labels(column: pd.Series) -> pd.Series:
+    if not is_among_codes(column):
+        column = without_terms(column, [], NA)
+    column = _cleaned(column, [])
     check_whole_numbers(column)
     return column
+
+
+def without_na(
+    column: pd.Series, subjects: np.ndarray, times: np.ndarray, notes: list[str]
+) -> pd.Series:
+    """A column of words with R's `NA` and its like blanked, unless they are a group of their own.
+
+    They are one where no comparison would be left; where whole subjects have `NA` among other
+    two-letter codes; and where most cells have it until some later visit, as with a rare drug.
+    """
+    column = _cleaned(column, notes)
+    blanked = without_terms(column, blanking := list[str](), NA)
+    if not blanking:
+        return column
+    is_na = (column.notna() & blanked.isna()).to_numpy()
+    is_fixed = not np.isin(subjects[is_na], subjects[blanked.notna()]).any()
+    is_first = times == pd.Series(times).groupby(subjects).transform("min").to_numpy()
+    comes_later = not np.isin(subjects[blanked.notna()], subjects[is_first & ~is_na]).all()
+    if (
+        blanked.nunique() < 2
+        or (is_fixed and is_among_codes(column))
+        or (is_na.mean() > 0.5 and comes_later)
+    ):
+        notes.append(
+            f"Read {examples(column[is_na].unique())} in column {column.name!r} as a group. If it "
+            "means that the value is unknown, leave those cells blank."
+        )
+        return column
+    notes += blanking
+    return blanked
 
 
 def as_covariate(
     column: pd.Series, is_group: bool, notes: list[str]
 ) -> np.ndarray | pd.Categorical:
-    """Floats for a quantity, or labels for groups."""
-    column = _cleaned(column, notes)
+    """Floats for a quantity, or labels for groups, from a column that is `without_na`."""
     if not is_group and (is_numeric(column) or is_mostly_numbers(column)):
-        numbers = as_numbers(column, notes, _IF_GROUPS)
+        numbers = as_numbers(column, notes, f"{IF_UNKNOWN} {_IF_GROUPS}")
         values = np.unique(numbers[~np.isnan(numbers)])
         if len(values) == 2:  # as a quantity it would be the same contrast, under odd names
             return distinct_labels(pd.Series(numbers, name=column.name))

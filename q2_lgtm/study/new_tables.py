@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import biom
+import numpy as np
 import pandas as pd
 
 from q2_lgtm.study.errors import InputError, counted, examples
@@ -11,6 +12,8 @@ from q2_lgtm.study.table import Table, as_proportions, read_table, row_totals, w
 
 # A table that has less than this in common with the model was probably named another way.
 _LEAST_KNOWN = 0.5
+# A topic that has lost this share of itself is found less, or in place of another.
+_MOST_LOST_OF_TOPIC = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,7 @@ class FittedFeatures:
     compositional: bool = True
     is_selection: bool = False  # whether it chose some of the table's features, or has them all
     reference_ids: Collection[str] = ()  # those that a selection's log-ratios are taken against
+    loadings: np.ndarray | None = None  # (topics, features), of a topic model
 
 
 def read_new_table(table: biom.Table, fitted: FittedFeatures, name: str = "table") -> Table:
@@ -32,8 +36,26 @@ def read_new_table(table: biom.Table, fitted: FittedFeatures, name: str = "table
     """
     read = read_table(table, name, keep=[*fitted.feature_ids, *fitted.reference_ids])
     match = _checked_for_selection if fitted.is_selection else _lined_up
+    lacking = _notes_on_lacking(read, fitted, name)
     read = match(read, fitted.feature_ids, name)
+    read = replace(read, notes=(*read.notes, *lacking))
     return as_proportions(read) if fitted.compositional else read
+
+
+def _notes_on_lacking(read: Table, fitted: FittedFeatures, name: str) -> list[str]:
+    """Names the main features of topics that the table lacks. A few samples may truly lack them."""
+    if fitted.loadings is None:
+        return []
+    lost = fitted.loadings * ~fitted.feature_ids.isin(read.feature_ids)  # (topics, features)
+    notes = []
+    for topic in np.flatnonzero(lost.sum(axis=1) >= _MOST_LOST_OF_TOPIC):
+        largest = np.argsort(-lost[topic], kind="stable")[: np.count_nonzero(lost[topic])]
+        notes.append(
+            f"The {name} lacks {lost[topic].sum():.0%} of topic {topic + 1}: "
+            f"{examples(fitted.feature_ids[largest], 3)}. They count as absent. If they were "
+            "renamed or filtered out, the topics' shares are wrong: name features as for the fit."
+        )
+    return notes
 
 
 def _checked_for_selection(read: Table, feature_ids: pd.Index, name: str) -> Table:

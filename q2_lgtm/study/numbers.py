@@ -8,11 +8,12 @@ import pandas as pd
 from q2_lgtm.study.errors import InputError, counted, examples
 
 # INSDC's and Qiita's terms. "Not applicable" can be a real group, such as no antibiotic.
-UNRECORDED = re.compile(r"not[ _](collected|provided)|restricted[ _]access|missing(:.*)?", re.I)
-# What R, spreadsheets and databases write for a blank.
-NA = re.compile(r"NA|#N/A|#NA|<NA>|[Nn]/[Aa]|NaN|nan|NULL|null")
-NO_ID = re.compile(rf"(?i:{UNRECORDED.pattern}|not[ _]applicable)|{NA.pattern}")
-# Among numbers or dates these mean the same. Among words they are levels: NA may be North America.
+UNRECORDED = re.compile(
+    r"not[ _](collected|provided)|restricted[ _]access|missing(:.*)?|#N/A", re.I
+)
+# What R, spreadsheets and databases write for a blank. Among words, some may be real labels.
+NA = re.compile(r"NA|[Nn]/[Aa]|NaN|nan|NULL|null|<NA>|#N/?A")
+# Among numbers or dates these mean the same. Among words most are levels.
 _NO_NUMBER = re.compile(
     rf"{UNRECORDED.pattern}|not[ _](applicable|available|recorded)|no[ _]data|unknown|unspecified"
     r"|labcontrol test|#?n/?a|nan|null",
@@ -20,6 +21,7 @@ _NO_NUMBER = re.compile(
 )
 _WRITTEN_NUMBER = re.compile(r"[-+−]?[\d.,'\s]*\d\s?%?")
 _LOCAL_DATE = re.compile(r"\d{1,4}([-/.])\w{1,9}\1\d{1,4}\b.*")
+IF_UNKNOWN = "Leave a cell blank where its value is unknown, and write a number for a limit."
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -41,6 +43,12 @@ def without_terms(column: pd.Series, notes: list[str], terms: re.Pattern = _NO_N
     return column.mask(is_term)
 
 
+def is_among_codes(column: pd.Series) -> bool:
+    """Whether `NA` stands among other pairs of capitals, as initials or North America would."""
+    others = [cell for cell in _distinct(column) if not NA.fullmatch(cell)]
+    return all(re.fullmatch("[A-Z]{2}", cell) for cell in others)
+
+
 def is_text_for_want_of_numbers(column: pd.Series) -> bool:
     """Whether missing-value terms are all that keep the column from being numeric."""
     cells = _distinct(column)
@@ -56,15 +64,15 @@ def is_mostly_numbers(column: pd.Series) -> bool:
     return written >= max(3, len(cells) / 2) and not np.isfinite(parsed(cells)).all()
 
 
-def as_numbers(column: pd.Series, notes: list[str], or_else: str = "") -> np.ndarray:
-    """Floats, with NaN for blanks. `or_else` is a further remedy for text."""
+def as_numbers(column: pd.Series, notes: list[str], if_words: str = IF_UNKNOWN) -> np.ndarray:
+    """Floats, with NaN for blanks. `if_words` is the remedy that the column's role offers."""
     column = without_terms(column, notes)
     numbers = parsed(column.to_numpy())
     if (is_text := ~np.isfinite(numbers) & column.notna().to_numpy()).any():
         text = sorted(_distinct(column[is_text]))
         raise InputError(
             f"Column {column.name!r} must hold numbers, but has {examples(text)} "
-            f"({counted(is_text.sum(), 'sample')}). {_remedy(text)} {or_else}".strip()
+            f"({counted(is_text.sum(), 'sample')}). {_remedy(text)}{if_words}"
         )
     return numbers
 
@@ -80,7 +88,7 @@ def _distinct(column: pd.Series) -> list[str]:
 
 def _remedy(text: list[str]) -> str:
     if _LOCAL_DATE.fullmatch(text[0]):
-        return "Replace dates with numbers, or write every time and event as YYYY-MM-DD."
+        return "Replace dates with numbers, or write every time and event as YYYY-MM-DD. "
     if _WRITTEN_NUMBER.fullmatch(text[0]):
-        return "Write plain numbers with a decimal point, such as 1234.5."
-    return "Replace that text with numbers in one unit, such as 0 for baseline and 6 for week 6."
+        return "Write plain numbers with a decimal point, such as 1234.5. "
+    return ""

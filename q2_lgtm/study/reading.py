@@ -9,12 +9,15 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from q2_lgtm.study.columns import Columns
+from q2_lgtm.study.covariates import as_ids
 from q2_lgtm.study.errors import InputError, counted, examples
+from q2_lgtm.study.left_out import check_few_lost
 from q2_lgtm.study.new_tables import FittedFeatures, read_new_table
+from q2_lgtm.study.reused_ids import check_averaging, notes_on_repeats
 from q2_lgtm.study.sample_ids import check_sample_ids
 from q2_lgtm.study.sample_kinds import check_sample_kinds
 from q2_lgtm.study.study import COMPOSITIONAL, ONLY_LAYER, Layer, Study
-from q2_lgtm.study.table import Table, read_profiles, read_table
+from q2_lgtm.study.table import Table, as_profiles, read_table
 from q2_lgtm.study.visits import Visits, read_new_visits, read_visits
 
 
@@ -23,12 +26,15 @@ def read_study(
 ) -> Study:
     """One table, with a row per sample: as proportions, or as it stands if not `compositional`."""
     check_sample_ids(table, metadata)
-    read = (read_profiles if compositional else read_table)(table)
-    visits = read_visits(metadata, columns, read.sample_ids)
-    check_sample_kinds(read, visits, metadata)
+    read = read_table(table)
+    visits = read_visits(metadata, columns, read.sample_ids, read.empty_ids)
     read = read.for_samples(visits.sample_ids)
+    read = as_profiles(read) if compositional else read
+    check_sample_kinds(read, visits, metadata)
     layer = Layer(ONLY_LAYER, read.values, read.feature_ids, compositional, read.depths)
-    return Study((layer,), visits, read.notes + visits.notes)
+    return Study(
+        (layer,), visits, (*read.notes, *visits.notes, *notes_on_repeats(visits, metadata))
+    )
 
 
 def read_layers(tables: dict[str, biom.Table], metadata: pd.DataFrame, columns: Columns) -> Study:
@@ -36,12 +42,19 @@ def read_layers(tables: dict[str, biom.Table], metadata: pd.DataFrame, columns: 
     read = {}
     for name, table in tables.items():
         check_sample_ids(table, metadata, f"{name} table")
-        reader = read_profiles if name in COMPOSITIONAL else read_table
-        read[name] = reader(table, f"{name} table")
-    samples = read_visits(metadata, columns, _all_samples(read))
-    for values in read.values():
-        check_sample_kinds(values, samples, metadata, averaged=True)
-    study = _merged_into_visits(read, samples)
+        read[name] = read_table(table, f"{name} table")
+    empty_ids = {sample for table in read.values() for sample in table.empty_ids}
+    samples = read_visits(metadata, columns, _all_samples(read), empty_ids)
+    notes = list(samples.notes)
+    for name, values in read.items():
+        _check_losses(values, samples, metadata, name)
+        values = _within(values, samples, name)
+        read[name] = as_profiles(values, f"{name} table") if name in COMPOSITIONAL else values
+        check_sample_kinds(read[name], samples, metadata, averaged=True)
+        own = samples.subset(samples.sample_ids.isin(values.sample_ids))
+        check_averaging(own)
+        notes += notes_on_repeats(own, metadata)
+    study = _merged_into_visits(read, replace(samples, notes=tuple(dict.fromkeys(notes))))
     for layer in study.layers[1:]:
         _check_overlap(layer, study)
     return study
@@ -68,7 +81,24 @@ def read_layers_for_model(
     for name, table in tables.items():
         check_sample_ids(table, metadata, f"{name} table")
         read[name] = read_new_table(table, features[name], f"{name} table")
-    return _merged_into_visits(read, read_new_visits(metadata, fitted, _all_samples(read)))
+    samples = read_new_visits(metadata, fitted, _all_samples(read))
+    return _merged_into_visits({n: _within(t, samples, n) for n, t in read.items()}, samples)
+
+
+def _within(table: Table, samples: Visits, name: str) -> Table:
+    """The table without the samples that have no subject or time."""
+    is_kept = table.sample_ids.isin(samples.sample_ids)
+    if not is_kept.any():
+        raise InputError(f"No sample of the {name} table has a subject and a time in the metadata.")
+    return table if is_kept.all() else table.for_samples(table.sample_ids[is_kept])
+
+
+def _check_losses(table: Table, samples: Visits, metadata: pd.DataFrame, name: str) -> None:
+    """One layer's losses may be few among the samples of all."""
+    offered = table.sample_ids.union(list(table.empty_ids))
+    named = as_ids(metadata.loc[offered, samples.columns.individual_id]).dropna().index
+    is_kept = named.isin(samples.sample_ids) & named.isin(table.sample_ids)
+    check_few_lost(pd.Series(~is_kept, named), f"in the {name} table have no time, or are empty")
 
 
 def _all_samples(tables: dict[str, Table]) -> pd.Index:

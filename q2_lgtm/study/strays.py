@@ -10,7 +10,7 @@ import pandas as pd
 # With more disagreement than this, a column changes over time. Both are shares: of the filled
 # cells, and of those in which subjects' usual values differ from the commonest.
 _MOST_OF_CELLS = 0.1
-_MOST_OF_DIFFERENCES = 0.5
+_MOST_OF_DIFFERENCES = 0.25
 
 
 def stray_cells(column: pd.Series, subjects: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 
 from q2_lgtm.study.errors import InputError, counted, examples
 from q2_lgtm.study.limits import MAX_CELLS, MAX_FEATURES, MAX_SAMPLES, check_limit
-from q2_lgtm.study.nested import left_out_note, redundant_rows
+from q2_lgtm.study.nested import left_out_note, notes_on_taxon_zero, redundant_rows
 
 _ROUNDING = 0.01  # how far rounded proportions may sum from 1
 
@@ -23,6 +23,7 @@ class Table:
     notes: tuple[str, ...] = ()
     compositional: bool = False  # whether the values were made proportions
     depths: np.ndarray | None = None  # (samples,) reads, where those were made from whole counts
+    empty_ids: tuple[str, ...] = ()  # the samples that were left out for having nothing in them
 
     def for_samples(self, sample_ids: pd.Index) -> "Table":
         rows = self.sample_ids.get_indexer(sample_ids)
@@ -33,7 +34,7 @@ class Table:
 def read_table(table: biom.Table, name: str = "table", keep: Collection[str] = ()) -> Table:
     """Non-negative values as they stand, with features sorted so that their order can't matter.
 
-    Rows that repeat others are left out, unless they are among the features to `keep`.
+    Empty samples are left out. So are rows that repeat others, but for the features to `keep`.
     """
     _check_size(table, name)
     sample_ids = pd.Index(table.ids("sample"), dtype=object)
@@ -48,18 +49,23 @@ def read_table(table: biom.Table, name: str = "table", keep: Collection[str] = (
     order = np.flatnonzero(kept)[feature_ids[kept].argsort()]
     values = csr_matrix(by_feature[order].T, dtype=np.float64)
     values.eliminate_zeros()
-    if (empty := np.diff(values.indptr) == 0).any():
-        raise InputError(
-            f"The {name} has {counted(empty.sum(), 'empty sample')}: "
-            f"{examples(sample_ids[empty])}. Remove empty samples with `qiime feature-table "
-            f"filter-samples --p-min-features {2 if notes else 1}`. {' '.join(notes)}".strip()
-        )
-    return Table(values, sample_ids, feature_ids[order], tuple(notes))
+    empty = np.diff(values.indptr) == 0
+    if empty.all():
+        raise InputError(f"Every sample of the {name} is empty. {' '.join(notes)}".strip())
+    empty_ids = tuple(sample_ids[empty].sort_values())
+    if empty_ids:
+        lost = counted(len(empty_ids), "empty sample")
+        notes.append(f"Left out {lost} of the {name}: {examples(empty_ids)}.")
+        values, sample_ids = values[~empty], sample_ids[~empty]
+    return Table(values, sample_ids, feature_ids[order], tuple(notes), empty_ids=empty_ids)
 
 
 def read_profiles(table: biom.Table, name: str = "table") -> Table:
+    return as_profiles(read_table(table, name), name)
+
+
+def as_profiles(read: Table, name: str = "table") -> Table:
     """Counts, proportions or percentages as proportions, without the features never seen."""
-    read = read_table(table, name)
     values, notes = read.values, list(read.notes)
     seen = np.zeros(values.shape[1], dtype=bool)
     seen[values.indices] = True
@@ -69,7 +75,8 @@ def read_profiles(table: biom.Table, name: str = "table") -> Table:
         )
         values = with_columns(values, seen.cumsum() - 1, seen.sum())
     notes += _notes_on_missing_abundance(values, name)
-    return as_proportions(Table(values, read.sample_ids, read.feature_ids[seen], tuple(notes)))
+    read = as_proportions(replace(read, values=values, feature_ids=read.feature_ids[seen]))
+    return replace(read, notes=(*notes, *notes_on_taxon_zero(read.feature_ids, read.values, name)))
 
 
 def as_proportions(table: Table) -> Table:

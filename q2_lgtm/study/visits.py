@@ -1,6 +1,7 @@
 """Who was sampled, when, and under which covariates."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,24 @@ from q2_lgtm.study.columns import Columns, check_columns
 from q2_lgtm.study.covariates import (
     as_covariate,
     as_fitted_covariate,
-    as_subjects,
+    as_ids,
     check_filled,
     with_subjects_values,
+    without_na,
 )
 from q2_lgtm.study.errors import InputError, counted, examples
 from q2_lgtm.study.labels import as_labels, distinct_labels, matched_labels
+from q2_lgtm.study.left_out import check_few_lost, filled_rows, losses_by_group
 from q2_lgtm.study.sample_ids import metadata_rows
 from q2_lgtm.study.strays import stray_cells
-from q2_lgtm.study.times import as_times, check_common_start, first_date
+from q2_lgtm.study.times import (
+    OWN_START,
+    Clock,
+    as_times,
+    check_common_start,
+    own_starts,
+    read_clock,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +44,8 @@ class Visits:
     frame: pd.DataFrame
     columns: Columns
     notes: tuple[str, ...] = ()
-    time_origin: str | None = None  # where times came as dates, the day that is time 0
+    time_origin: str | None = None  # where times came as dates, what day 0 is: a date, or words
+    clock: Clock = field(default_factory=Clock)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -84,50 +95,77 @@ class Visits:
         return replace(self, frame=frame)
 
 
-def read_visits(metadata: pd.DataFrame, columns: Columns, sample_ids: pd.Index) -> Visits:
-    """The metadata of these samples. Other rows and columns are ignored."""
-    rows = _rows(metadata, columns, sample_ids)
+def read_visits(
+    metadata: pd.DataFrame, columns: Columns, sample_ids: pd.Index, empty_ids: Collection[str] = ()
+) -> Visits:
+    """The metadata of those of these samples that have a subject and a time.
+
+    Other rows and columns are ignored. The samples that a table held but had `empty_ids` count
+    among the losses, and a subject's own clock may start at one.
+    """
     notes: list[str] = []
-    origin = first_date(rows[columns.state])
-    cells = _times(rows, columns, origin, notes)
-    cells[columns.individual_id] = distinct_labels(as_subjects(rows[columns.individual_id]))
+    rows = _rows(metadata, columns, sample_ids.union(list(empty_ids)))
+    ids = as_ids(rows[columns.individual_id])
+    is_named = filled_rows(ids, notes)
+    rows, subjects = rows[is_named], distinct_labels(ids[is_named])
+    clock = read_clock(rows[columns.state], columns, notes)
+    times, clock = _times(rows, subjects, columns, clock, notes)
+    is_lost = ~rows.index.to_series().isin(sample_ids) | ~filled_rows(times[columns.state], notes)
+    check_few_lost(is_lost, f"have no time in {columns.state!r}, or are empty")
+    notes += losses_by_group(is_lost, rows, columns.covariates)
+
+    rows, subjects = rows[~is_lost], subjects[~is_lost].remove_unused_categories()
+    cells: dict[str, Any] = {name: times[name].to_numpy()[~is_lost] for name in times}
+    cells[columns.individual_id] = subjects
     for name in columns.covariates:
-        column = pd.Series(as_covariate(rows[name], name in columns.categorical, notes), name=name)
-        subjects = cells[columns.individual_id].codes
-        cells[name] = with_subjects_values(column, subjects, cells[columns.state], notes)
+        column = without_na(rows[name], subjects.codes, cells[columns.state], notes)
+        column = pd.Series(as_covariate(column, name in columns.categorical, notes), name=name)
+        cells[name] = with_subjects_values(column, subjects.codes, cells[columns.state], notes)
     if columns.has_clusters:
-        subjects = pd.Series(cells[columns.individual_id], rows.index)
-        cells[str(columns.cluster)] = read_clusters(metadata, columns, subjects)
-    if origin is not None:
-        notes.append(f"Read the dates in column {columns.state!r} as days since {origin}.")
-    visits = Visits(_in_order(cells, rows.index, columns), columns, tuple(notes), origin)
+        clusters = read_clusters(metadata, columns, pd.Series(subjects, rows.index))
+        cells[str(columns.cluster)] = clusters
+    origin = OWN_START if clock.first_day and clock.starts else clock.first_day
+    visits = Visits(_in_order(cells, rows.index, columns), columns, tuple(notes), origin, clock)
     _check_longitudinal(visits)
     _check_baseline(visits)
-    if origin is not None:
-        check_common_start(visits.frame[columns.state], visits.subjects, origin)
+    if clock.first_day is not None and columns.time_origin is None:
+        check_common_start(visits.frame[columns.state], visits.subjects, clock.first_day)
     return replace(visits, notes=(*notes, *_notes_on_strays(visits)))
 
 
 def read_new_visits(
     metadata: pd.DataFrame, fitted: Visits, sample_ids: pd.Index | None = None
 ) -> Visits:
-    """Metadata for a fitted model: times keep their origin, and covariates their kinds and levels.
+    """Metadata for a fitted model: times keep their clock, and covariates their kinds and levels.
 
-    Subjects may be new. Find them with `fitted.subject_ids.get_indexer(new.subject_ids)`.
+    Of `sample_ids`, those with no subject or time are left out. Without them, every row is read
+    and must have both. Subjects may be new: see `fitted.subject_ids.get_indexer(new.subject_ids)`.
     """
-    columns, origin = fitted.columns, fitted.time_origin
+    columns = fitted.columns
     rows = _rows(metadata, columns, metadata.index if sample_ids is None else sample_ids)
     notes: list[str] = []
-    cells = _times(rows, columns, origin, notes)
-    subjects = as_subjects(rows[columns.individual_id])
-    cells[columns.individual_id] = as_labels(matched_labels(subjects, fitted.subject_ids))
+    ids = as_ids(rows[columns.individual_id])
+    if sample_ids is None:
+        check_filled(ids)
+    is_named = filled_rows(ids, notes)
+    rows, subjects = rows[is_named], as_labels(matched_labels(ids[is_named], fitted.subject_ids))
+    times, clock = _times(rows, subjects, columns, fitted.clock, notes)
+    if sample_ids is None:
+        check_filled(times[columns.state])
+    is_timed = filled_rows(times[columns.state], notes)
+    check_few_lost(pd.Series(~is_timed, rows.index), f"have no time in {columns.state!r}")
+
+    rows = rows[is_timed]
+    cells: dict[str, Any] = {name: times[name].to_numpy()[is_timed] for name in times}
+    cells[columns.individual_id] = subjects[is_timed].remove_unused_categories()
     for name in columns.covariates:
         cells[name] = as_fitted_covariate(rows[name], fitted.frame[name], notes)
         if pd.isna(cells[name]).any() and fitted.is_subject_constant(name):
             known = fitted.frame[name].groupby(fitted.subjects).last(skipna=False)
             own = known.set_axis(fitted.subject_ids).reindex(cells[columns.individual_id]).values
             cells[name] = pd.Series(cells[name]).fillna(pd.Series(own)).values
-    return Visits(_in_order(cells, rows.index, columns), columns, tuple(notes), origin)
+    frame = _in_order(cells, rows.index, columns)
+    return Visits(frame, columns, tuple(notes), fitted.time_origin, clock)
 
 
 def _rows(metadata: pd.DataFrame, columns: Columns, sample_ids: pd.Index) -> pd.DataFrame:
@@ -136,11 +174,16 @@ def _rows(metadata: pd.DataFrame, columns: Columns, sample_ids: pd.Index) -> pd.
 
 
 def _times(
-    rows: pd.DataFrame, columns: Columns, origin: str | None, notes: list[str]
-) -> dict[str, Any]:
-    times = {name: as_times(rows[name], origin, notes) for name in (columns.state, *columns.events)}
-    check_filled(pd.Series(times[columns.state], index=rows.index, name=columns.state))
-    return times
+    rows: pd.DataFrame, subjects: pd.Categorical, columns: Columns, clock: Clock, notes: list[str]
+) -> tuple[pd.DataFrame, Clock]:
+    """The time and event columns on the study's axis, and the clock with any subjects' starts."""
+    names = (columns.state, *columns.events)
+    times = pd.DataFrame({n: as_times(rows[n], columns, clock, notes) for n in names}, rows.index)
+    if columns.time_origin != "subject":
+        return times, clock
+    owners = pd.Series(subjects, rows.index, dtype=object)
+    starts = own_starts(times[columns.state], owners, clock.starts, notes)
+    return times.sub(owners.map(starts), axis=0), replace(clock, starts=starts)
 
 
 def _in_order(cells: dict[str, Any], sorted_ids: pd.Index, columns: Columns) -> pd.DataFrame:
@@ -155,7 +198,7 @@ def _check_longitudinal(visits: Visits) -> None:
         raise InputError(
             f"Column {columns.individual_id!r} has a different value for every sample "
             f"({examples(visits.subject_ids, 3)}), so no subject is followed over time. Name the "
-            "column that says whom each sample came from."
+            f"column that says whom each sample came from. {' '.join(visits.notes)}".strip()
         )
     if np.ptp(visits.times) == 0:
         raise InputError(

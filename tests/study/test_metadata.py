@@ -38,9 +38,7 @@ def test_numbered_subjects_are_labels_in_numeric_order(read, metadata, ids):
         ([1.1, 2.0, 3.0, 4.0], r"fractional numbers \('1.1'\).*#q2:types"),
         ([1e16, 2.0, 3.0, 4.0], "too long to tell apart.*#q2:types"),
         (["p1", "P1", "p2", "p3"], "only in case.*'P1', 'p1'"),
-        (["p1", "not applicable", "p2", "p3"], "missing, for 3 samples: 's03'"),
-        (["1", "NA", "2", "3"], "missing, for 3 samples: 's03'"),
-        ([1.0, np.nan, 2.0, 3.0], "blank.*3 samples: 's03'"),
+        ([np.nan] * 4, "blank for every sample"),
     ],
 )
 def test_doubtful_subjects_are_refused(read, metadata, ids, message):
@@ -111,12 +109,11 @@ def test_dates_of_subjects_who_start_apart_are_ambiguous(read, metadata):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["baseline", "week 2"], r"'baseline', 'week 2' \(2 samples\).*0 for baseline"),
+        (["baseline", "week 2"], r"'baseline', 'week 2' \(2 samples\).*`state_order`"),
         (["1,5"], "'1,5'.*decimal point"),
         (["inf"], "must hold numbers, but has 'inf'"),
-        (dates(WEEKS, style="%d/%m/%Y"), "'03/01/2020'.*YYYY-MM-DD"),
+        (dates(WEEKS, style="%d-%b-%Y"), "'03-Jan-2020'.*YYYY-MM-DD"),
         ([*dates(WEEKS)[:11], "2020-02-30"], "'2020-02-30'.*YYYY-MM-DD"),
-        (["not collected"], "missing, for 1 sample: 's00'"),
     ],
 )
 def test_text_in_the_time_column_is_refused(read, metadata, cells, message):
@@ -134,16 +131,18 @@ def test_missing_value_terms_among_numbers_are_blanks(read, metadata, term):
 
 
 def test_among_words_only_unrecorded_values_are_blanks(read, metadata):
-    cells = ["NA", "None", "not applicable", "not provided", np.nan]
+    cells = ["unknown", "None", "not applicable", "not provided", np.nan]
     diet = read(with_cells(metadata, "diet", *cells), covariates=("diet",)).visits.frame["diet"]
     assert list(diet[:3]) == cells[:3]
     assert diet[3:5].isna().all()
 
 
-@pytest.mark.parametrize("cells", [["<0.5"], ["0,5", "1,5", "2,5", "3,5"] * 3])
+@pytest.mark.parametrize("cells", [["<0.5"], ["#DIV/0!"], ["ND"], ["0,5", "1,5", "2,5", "3,5"] * 3])
 def test_a_quantity_with_stray_text_is_not_taken_for_groups(read, metadata, cells):
     untidy = with_cells(metadata, "dose", *cells)
-    with pytest.raises(InputError, match=f"'dose' must hold numbers.*'{cells[0]}'.*`categorical`"):
+    with pytest.raises(
+        InputError, match=f"'dose' must hold numbers.*'{cells[0]}'.*blank.*`categorical`"
+    ):
         read(untidy, covariates=("dose",))
     assert read(untidy, covariates=("dose",), categorical=("dose",)).visits.is_categorical("dose")
 

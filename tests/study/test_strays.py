@@ -49,3 +49,38 @@ def test_designs_have_no_stray_cells(is_exposed):
     visits = read(metadata.assign(arm=np.where(is_exposed(metadata), "on", "off")))
     assert not visits.stray_cells("arm").any()
     assert visits.notes == ()
+
+
+@pytest.mark.parametrize("term", ["NA", "#N/A", "N/A", "NULL"])
+@pytest.mark.parametrize("rows", [slice(0, None, 13), slice(1, None, 2)])
+def test_na_in_a_fixed_group_is_a_blank(term, rows):
+    metadata = arms()
+    metadata.iloc[rows, 2] = term
+    pd.testing.assert_frame_equal(read(metadata).frame, read(arms()).frame)
+
+
+def test_a_group_recorded_at_the_first_visit_only_is_filled_over_na():
+    metadata = arms()
+    metadata.loc[metadata["week"] > 0, "arm"] = "NA"
+    pd.testing.assert_frame_equal(read(metadata).frame, read(arms()).frame)
+
+
+def test_a_subject_that_is_all_na_has_no_group():
+    metadata = arms()
+    metadata.iloc[:6, 2] = "NA"
+    assert list(read(metadata).frame["arm"].isna()) == [True] * 6 + [False] * 138
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        lambda m: np.array(["NA", "EU", "AS"])[m["subject"] % 3],
+        lambda m: np.where(m["week"] == 3, "amoxicillin", "NA"),
+        lambda m: m["arm"].where(m["week"] == 3, "NA"),
+    ],
+    ids=["North America", "one drug", "two drugs"],
+)
+def test_na_can_be_a_group(cells):
+    visits = read(arms().assign(arm=cells))
+    assert list(visits.frame["arm"]) == list(cells(arms()))
+    assert "'NA' in column 'arm' as a group" in visits.notes[0]

@@ -112,7 +112,6 @@ def test_intensities_stay_as_they_are_whatever_their_names(counts, as_biom):
         (-1.5, "negative values, such as -1.5, in 1 sample: 's04'. .* not CLR"),
         (np.nan, "missing or infinite values, such as nan, in 1 sample: 's04'"),
         (np.inf, "missing or infinite"),
-        (0, "1 empty sample: 's04'. .*filter-samples"),
     ],
 )
 @pytest.mark.parametrize("reader", [read_table, read_profiles])
@@ -165,3 +164,60 @@ def test_new_samples_that_the_model_barely_knows_are_refused(counts, as_biom):
     counts["s07"] = [0, 0, 0, 5]
     with pytest.raises(InputError, match="no feature of 1 sample in the table: 's07'"):
         read_new_profiles(as_biom(counts), pd.Index(["w", "x", "y"]))
+
+
+def stacked(leaves):
+    """A row for every ancestor of these rows, too."""
+    rows = {}
+    for lineage, reads in leaves.iterrows():
+        for depth in range(lineage.count("|") + 1):
+            name = "|".join(lineage.split("|")[: depth + 1])
+            rows[name] = rows.get(name, 0) + reads
+    return pd.DataFrame(rows).T
+
+
+@pytest.mark.parametrize(
+    "odd",
+    ["d__E|k__Metazoa|p__Chor|g__Homo|s__sapiens", "k__B|s__unplaced", "k__B|x__clade|g__G|s__x"],
+)
+def test_a_lineage_that_skips_or_adds_a_rank_changes_nothing(counts, as_biom, odd):
+    species = counts.set_axis([*LINEAGES[:3], odd])
+    table = stacked(species)
+    table.loc["unclassified"] = 7
+    table.loc[f"{LINEAGES[0]}|s__obeum subsp. one"] = 1
+    assert_proportions_of(read_profiles(as_biom(table)), species)
+
+
+def test_one_species_among_genera_leaves_a_table_of_genera(counts, as_biom):
+    genera = counts.set_axis([f"k__B|p__P|g__G{number}" for number in range(4)])
+    table = stacked(genera)
+    table.loc["k__B|p__P|g__G0|s__x"] = 1
+    assert_proportions_of(read_profiles(as_biom(table)), genera)
+
+
+def test_ranks_without_their_lineages_give_the_species(counts, as_biom):
+    species = counts.set_axis(LINEAGES)
+    table, species = (t.rename(lambda n: n.split("|")[-1]) for t in (stacked(species), species))
+    assert_proportions_of(read_profiles(as_biom(table)), species)
+
+
+@pytest.mark.parametrize("taxon", ["s__Dorea_x.t__SGB1871", "g__Dorea", "g__D.s__D_x.t__SGB1"])
+def test_strata_of_any_rank_and_unmapped_reads_are_left_out(counts, as_biom, taxon):
+    genes = counts.add_prefix("UniRef90_", axis=0)
+    table = pd.concat([genes, genes.add_suffix(f"|{taxon}", axis=0)])
+    table.loc["READS_UNMAPPED"] = 3e6
+    assert_proportions_of(read_profiles(as_biom(table)), genes)
+
+
+def test_brackens_unclassified_reads_are_named_but_otu_0_is_not(counts, as_biom):
+    table = read_profiles(as_biom(counts.set_axis(["0", "562", "816", "1263"])))
+    assert f"unclassified reads: {(counts.iloc[0] / counts.sum()).mean():.0%}" in table.notes[0]
+    assert read_profiles(as_biom(counts.set_axis(["0", "1", "2", "5"]))).notes == ()
+
+
+def test_a_topics_main_feature_is_named_where_a_new_table_lacks_it(counts, as_biom):
+    loadings = np.array([[0.5, 0.48, 0.01, 0.01], [0.3, 0.05, 0.01, 0.64]])
+    fitted = FittedFeatures(counts.index, loadings=loadings)
+    (note,) = read_new_table(as_biom(counts.drop("z")), fitted).notes
+    assert "lacks 64% of topic 2: 'z'" in note
+    assert read_new_table(as_biom(counts.drop("y")), fitted).notes == ()
