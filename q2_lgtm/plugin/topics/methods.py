@@ -29,7 +29,9 @@ def fit(
 
 
 def transform(model: TopicModel, table: biom.Table, n_threads: int = 1) -> biom.Table:
-    profiles = read_new_table(table, FittedFeatures(model.study.feature_ids))
+    profiles = read_new_table(
+        table, FittedFeatures(model.study.feature_ids, loadings=model.loadings)
+    )
     from q2_lgtm.topics.factorisation.shares import infer_shares
 
     with threads(n_threads):
