@@ -1,6 +1,6 @@
 """Studies in which the truth about the network's edges is known, and how a fit does on each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import biom
 import numpy as np
@@ -9,6 +9,11 @@ import pandas as pd
 from q2_lgtm.network.edges.edge_table import edge_tables
 from q2_lgtm.network.edges.group_comparison import compare
 from q2_lgtm.network.edges.hypotheses import test_candidates
+from q2_lgtm.network.fitting import fit_network
+from q2_lgtm.network.inference.posterior import infer
+from q2_lgtm.network.preparation.feature_selection import screen
+from q2_lgtm.network.preparation.group_differences import log_bayes_factors
+from q2_lgtm.network.preparation.layers import read_new_layers
 from q2_lgtm.network.preparation.panel import prepare
 from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
@@ -169,6 +174,87 @@ def closure_test(n_taxa, depth, seed):
         "false discovery rate, same slice": (credible["lag"] == 0).any(),
         "false discovery rate, lagged": (credible["kind"] == "lagged").any(),
     }
+
+
+def small_composition_test(n_taxa, seed):
+    """Three lagged edges among a few taxa, which are all of their composition."""
+    simulated = simulate_layers(NetworkSimulation(n_features=(n_taxa, 0, 0), n_edges=3, seed=seed))
+    edges = named_edges(learn(simulated.tables, simulated.metadata))
+    found = keys(edges[(edges["credible"] == "yes") & (edges["kind"] == "lagged")])
+    true = keys(simulated.edges.query("source != target"))
+    return {"planted": len(true), "true": len(found & true), "false": len(found - true)}
+
+
+def caged(n_cages, seed, n_mice=4, n_visits=8, n_taxa=20):
+    """Independent taxa. Cage mates share most of their intercepts and of their deviations, and
+    whole cages get a `group` and a changing `dose` that do nothing."""
+    rng, shape = np.random.default_rng(seed), (n_cages, n_mice, n_visits)
+
+    def series(n_series):
+        logs = rng.normal(size=(n_cages, n_series, n_visits + 10, n_taxa))
+        for visit in range(1, n_visits + 10):
+            logs[:, :, visit] += 0.4 * logs[:, :, visit - 1]
+        return logs[:, :, 10:] + rng.normal(size=(n_cages, n_series, 1, n_taxa))
+
+    values = np.exp(series(1) + 0.6 * series(n_mice)).reshape(-1, n_taxa)
+    cage, mouse, week = np.indices(shape).reshape(3, -1)
+    columns = {"subject": cage * n_mice + mouse, "week": week, "cage": cage, "group": cage % 2}
+    columns["dose"] = rng.normal(size=(n_cages, n_visits))[cage, week]
+    metadata = pd.DataFrame(columns).rename(str)
+    table = biom.Table(values.T, [f"t{j}" for j in range(n_taxa)], metadata.index)
+    return {"taxa": table}, metadata
+
+
+def cage_test(n_cages, seed, cluster="cage"):
+    """The share of null edges of each kind, and of null differences, rejected at 5%."""
+    columns = with_group(replace(COLUMNS, covariates=("dose",), cluster=cluster), "group")
+    study = read_layers(*caged(n_cages, seed), columns)
+    settings = NetworkSettings(phenotype_column="group", n_bootstraps=0)
+    rejected = {
+        f"{family.source.rule.source}, {family.kind}": (family.p_values < 0.05).mean()
+        for family in test_candidates(Structure(prepare(study, settings)))
+        if family.kind != "self"
+    }
+    differences = compare(study, settings, "group").table.query("kind == 'self'")
+    return rejected | {"differences": (differences["p_value"] < 0.05).mean()}
+
+
+def held_out_log_loss(tables, metadata, is_held_out, **settings):
+    """Of `infer` at held-out subjects' first and last visits, less that of the frequencies."""
+
+    def of(rows):
+        ids = set(metadata.index[rows])
+        return {n: t.filter(ids & set(t.ids()), inplace=False) for n, t in tables.items()}
+
+    study = read_layers(of(~is_held_out), metadata, with_group(COLUMNS, "diagnosis"))
+    settings = NetworkSettings(phenotype_column="diagnosis", n_bootstraps=0, **settings)
+    network = fit_network(study, settings)
+    found = infer(network, read_new_layers(of(is_held_out), metadata, network), None).table
+    found = found.query("layer == 'phenotype'").dropna(subset="surprise").groupby("subject")
+    known = network.visits.frame.groupby("subject", observed=True)["diagnosis"].first()
+    guess = -np.log(known.value_counts(normalize=True)[found["level"].first()]).mean()
+    return {
+        f"{visit} visit": -np.log(found["probability"].agg(visit)).mean() - guess
+        for visit in ("first", "last")
+    }
+
+
+def calibration_test(n_subjects, n_shifted, seed, **settings):
+    """The phenotype chooses 20 of 150 sparse taxa. A hundred further subjects are scored."""
+    sizes = NetworkSimulation(n_subjects + 100, 5, (150, 0, 0), 0, depth=1000, seed=seed)
+    made = simulate_layers(replace(sizes, n_shifted=n_shifted))
+    is_held_out = pd.factorize(made.metadata["subject"])[0] >= n_subjects
+    return held_out_log_loss(made.tables, made.metadata, is_held_out, n_features=20, **settings)
+
+
+def shuffled_bayes_factors(study, seed, shares=(0.5, 0.5)):
+    """Every prevalent feature of a cohort, against labels dealt at random in these shares."""
+    subjects, labels = study.visits.subjects, np.arange(len(study.visits.subject_ids))
+    labels = np.searchsorted(np.cumsum(shares), (labels + 0.5) / len(labels))
+    labels = np.random.default_rng(seed).permutation(labels)
+    screened = screen(study.profiles, study.feature_ids, True, 0.1, "table")
+    found = log_bayes_factors(screened.subject_means(subjects), labels, np.arange(len(labels)), 0)
+    return {"any above 5": found.max() > 5, "largest": found.max()}
 
 
 def split_test(series, seed):

@@ -13,8 +13,17 @@ from benchmarks.cohorts import COHORTS
 
 
 @cache
+def study(name):
+    return COHORTS[name].study(covariates=())
+
+
+@cache
 def series(name):
-    return checks.Series.of(COHORTS[name].study(covariates=()))
+    return checks.Series.of(study(name))
+
+
+def shuffled(name, shares):
+    return lambda seed: checks.shuffled_bayes_factors(study(name), seed, shares)
 
 
 def on(name, test, **options):
@@ -44,6 +53,19 @@ def all_checks():
     yield "three layers", checks.recovery_test
     for n_taxa, depth in ((6, 50), (6, 500), (100, 500), (100, 5000)):
         yield f"closure, {n_taxa} taxa, {depth} reads", partial(checks.closure_test, n_taxa, depth)
+    for n_taxa in (4, 5, 6, 8):
+        yield f"small composition, {n_taxa} taxa", partial(checks.small_composition_test, n_taxa)
+    for name in ("ecam_taxa", "ecam_asv", "hmp2"):
+        for shares in ((0.5, 0.5), (0.85, 0.15)):
+            yield f"Bayes factors, {name}, groups of {shares}", shuffled(name, shares)
+    for n_subjects, n_shifted in ((24, 0), (24, 6), (60, 0), (60, 6)):
+        yield (
+            f"calibration, {n_subjects} subjects, {n_shifted} taxa shifted",
+            partial(checks.calibration_test, n_subjects, n_shifted),
+        )
+    for n_cages in (6, 10, 20):
+        yield f"{n_cages} cages", partial(checks.cage_test, n_cages)
+    yield "10 cages, taken for independent mice", partial(checks.cage_test, 10, cluster="subject")
 
 
 def main():

@@ -4,6 +4,7 @@ python -m benchmarks.network_hmp2
 """
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, cross_val_score
@@ -12,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks.cohorts import COHORTS
+from benchmarks.network_checks import held_out_log_loss
 from q2_lgtm.network.evaluation.cross_validation import score_fold
 from q2_lgtm.network.fitting import fit_network
 from q2_lgtm.network.preparation.feature_selection import screen
@@ -55,6 +57,14 @@ def forest_then_svm(study):
     print(f"Majority of the samples: {np.bincount(labels).max() / len(labels):.3f}")
 
 
+def calibration(tables, metadata):
+    metadata = metadata.rename(columns={"week_num": "week"})
+    folds = pd.factorize(metadata["subject"])[0] % N_FOLDS
+    losses = [held_out_log_loss(tables, metadata, folds == fold) for fold in range(N_FOLDS)]
+    print(f"Log loss less that of the frequencies, from {', '.join(tables)}:")
+    print(pd.DataFrame(losses).agg(["mean", "max"]).round(3))
+
+
 def main():
     cohort = COHORTS["hmp2_multiomics"]
     tables = {"taxa": cohort.table()} | {n: cohort.table(n) for n in ("pathways", "metabolites")}
@@ -62,6 +72,8 @@ def main():
     for dynamics in ("within", "pooled"):
         network_scores(study, dynamics)
     forest_then_svm(study)
+    for layers in (tables, {"taxa": tables["taxa"]}):
+        calibration(layers, cohort.frame("metadata"))
 
 
 if __name__ == "__main__":

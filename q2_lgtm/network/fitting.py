@@ -10,6 +10,7 @@ from q2_lgtm.network.edges.edge_table import edge_tables
 from q2_lgtm.network.edges.hypotheses import is_all_closure
 from q2_lgtm.network.evaluation.consensus import consensus_curve
 from q2_lgtm.network.inference.parameters import fit_parameters
+from q2_lgtm.network.preparation.design_checks import checked_design
 from q2_lgtm.network.preparation.panel import Panel, prepare
 from q2_lgtm.network.search.bootstrap import bootstrap_counts
 from q2_lgtm.network.search.structure import Structure
@@ -24,6 +25,7 @@ _TOO_FEW_SUBJECTS = 10  # for a note only
 
 def fit_network(study: Study, settings: NetworkSettings) -> DynamicBayesianNetwork:
     """Learns the structure, tests its edges, bootstraps them, and fits what inference needs."""
+    study, settings = checked_design(study, settings)
     structure = Structure(prepare(study, settings))
     panel = structure.panel
     edges, kinds = edge_tables(structure)
@@ -35,7 +37,7 @@ def fit_network(study: Study, settings: NetworkSettings) -> DynamicBayesianNetwo
         edges[end] = nodes["name"].to_numpy()[panel.numbering.to_rows(edges[end].to_numpy())]
     return DynamicBayesianNetwork(
         edges[list(DynamicBayesianNetwork.columns)],
-        panel.notes + _notes(structure) + _too_rare(kinds),
+        panel.notes + _notes(structure) + _untestable(kinds),
         nodes=nodes,
         kinds=kinds,
         layers=panel.summary,
@@ -93,10 +95,10 @@ def _nodes(panel: Panel) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=features.columns)
 
 
-def _too_rare(kinds: pd.DataFrame) -> tuple[str, ...]:
+def _untestable(kinds: pd.DataFrame) -> tuple[str, ...]:
     return tuple(
-        f"Too few subjects carry the {row.source_layer} for one edge to the {row.target_layer} to "
-        "be credible, however large. That none is credible says nothing."
+        f"The study is too small to test {row.kind} edges from the {row.source_layer} to the "
+        f"{row.target_layer}. That none is credible says nothing."
         for row in kinds[kinds["smallest_effect"].isna() & (kinds["n_credible"] == 0)].itertuples()
     )
 
@@ -111,13 +113,19 @@ def _notes(structure: Structure) -> tuple[str, ...]:
         if is_all_closure(panel, position):
             notes.append(
                 f"The {layer.name} are shares of only "
-                f"{counted(len(layer.logs.reference_ids), 'prevalent feature')}, each fixed by the "
-                "others, so edges among them can't be tested and none is credible."
+                f"{counted(len(layer.logs.reference_ids), 'prevalent feature')}, and an edge "
+                "between two moves all the others. Edges among fewer than five can't be tested, so "
+                "none is credible. Use more topics, or a lower rank."
             )
     if not panel.within:
         notes.append(
             "Pooled dynamics mistake stable differences between subjects for effects over time, so "
             "even a credible edge may mean only that its two ends are high in the same subjects."
+        )
+    if panel.visits.columns.has_clusters:
+        notes.append(
+            f"Tests, bootstraps and folds take the {panel.subject_clusters.max() + 1:,} clusters "
+            f"of {panel.visits.columns.cluster!r} as their units."
         )
     if n_subjects < _TOO_FEW_SUBJECTS:
         notes.append(

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from q2_lgtm.results.stored_content import StoredContent
 
@@ -88,3 +89,32 @@ def _effects_gain_tests_of_change(effects: StoredContent) -> None:
 @step("TopicContrasts", to=2)
 def _features_came_through_the_topics(contrasts: StoredContent) -> None:
     contrasts.write(features_are_tested=False)
+
+
+@step("DynamicBayesianNetwork", to=2)
+def _effects_too_large_to_occur_are_blank(network: StoredContent) -> None:
+    kinds = network.read("kinds", pd.DataFrame)
+    is_feature = kinds["source_layer"].isin(["taxa", "pathways", "metabolites"])
+    effects = kinds["smallest_effect"]
+    network.add_columns(
+        "kinds", smallest_effect=effects.where(effects <= np.where(is_feature, 1, 5))
+    )
+
+
+@step("FeatureRankings", to=2)
+def _rankings_gain_a_direction(rankings: StoredContent) -> None:
+    rankings.add_columns("table", direction="unknown")
+    rankings.fields["settings"] = None
+    rankings.fields["notes"].append(
+        "These rankings are from an earlier release, whose log Bayes factors overstate the "
+        "evidence for sparse features. Run `rank-features` again for today's, and for directions."
+    )
+
+
+@step("NetworkComparison", to=2)
+def _comparisons_list_their_features(comparison: StoredContent) -> None:
+    """Every feature has a self-edge, so each is a target."""
+    targets = comparison.read("table", pd.DataFrame)[["target_layer", "target"]].drop_duplicates()
+    features = targets.set_axis(["layer", "name"], axis=1).reset_index(drop=True)
+    comparison.write(features=features, kinds=pd.DataFrame())
+    comparison.fields.update(n_links=0, n_links_tested=0, settings=None, cluster_column=None)

@@ -32,15 +32,17 @@ def against_majority(scores: pd.DataFrame) -> pd.DataFrame:
     """Each method's accuracy over all folds less the majority's, as rows of `comparisons`.
 
     The scores don't say which subjects were right, so the two can't be paired. The margin is two
-    binomial standard errors of the accuracy of guessing the commonest phenotype.
+    binomial standard errors of the accuracy of guessing the commonest phenotype. Where the scores
+    have a column `n_clusters`, a cluster counts as one trial.
     """
     folds = scores[(scores["task"] == "phenotype") & (scores["metric"] == "accuracy")]
     if folds.empty:
         return pd.DataFrame()
     n_subjects = folds.groupby("method")["n"].sum()
+    n_trials = folds.get("n_clusters", folds["n"]).groupby(folds["method"]).sum()
     accuracy = (folds["value"] * folds["n"]).groupby(folds["method"]).sum() / n_subjects
     difference = accuracy - accuracy[MAJORITY]
-    margin = 2 * np.sqrt(accuracy[MAJORITY] * (1 - accuracy[MAJORITY]) / n_subjects)
+    margin = 2 * np.sqrt(accuracy[MAJORITY] * (1 - accuracy[MAJORITY]) / n_trials)
     rows = pd.DataFrame(
         {
             "task": "phenotype",

@@ -96,11 +96,17 @@ def test_the_smaller_reports_keep_names_as_text(lgtm, open_report, tmp_path):
 
     ranked = lgtm.rank_features(table, metadata, "subject", "diagnosis", n_features=2, n_folds=2)
     assert ranked.rankings.view(Metadata).to_dataframe()["anova_rank"].idxmin() == names[0]
-    assert f"the best are {names[0]}" in opened(ranked, "rankings")
+    text = opened(ranked, "rankings")
+    assert f"the best are {names[0]} (higher in " in text
+    assert f"Mean, {HOSTILE}control" in text
+    assert "2-fold cross-validation over subjects" in text
     compared = lgtm.compare_networks(table, metadata, group_column="diagnosis", **FIT)
     assert set(compared.comparison.view(Metadata).to_dataframe()["differs"]) == {"no"}
     text = opened(compared, "comparison")
     assert "No edge differs" in text
+    assert re.search(r"The networks have \d+ taxa, chosen by", text)
+    assert re.search(r"would have to differ by about 0\.\d+", text)
+    assert "score test of one coefficient in all groups, clustered by subject" in text
     assert f"Group {HOSTILE}control has the fewest transitions: 100" in text
     evaluated = lgtm.evaluate_network(
         table, metadata, **FIT, phenotype_column="diagnosis", n_folds=2

@@ -13,7 +13,7 @@ class DifferenceTest:
 
     A target's other parents may differ between the groups. Every candidate is scored, because one
     true difference shifts the denominator of a composition and so, a little, every other edge from
-    that source. Clusters are whole subjects.
+    that source. No subject is cut into segments.
     """
 
     def __init__(self, tester: EdgeTester, source: SourceLayer, groups: np.ndarray) -> None:
@@ -51,7 +51,8 @@ class DifferenceTest:
 
     def p_value(self, child: int, candidate: int) -> float:
         """For a child of the layer, and a position among the source's candidates."""
-        return joint_p_value(self._cluster_scores[:, child, candidate].T, self._n_clusters[child])
+        scores, n_trends = self._cluster_scores[:, child, candidate].T, self._groups.max() + 1
+        return joint_p_value(scores, self._n_clusters[child], n_trends)
 
     def _scores(
         self,

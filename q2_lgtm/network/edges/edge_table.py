@@ -16,10 +16,13 @@ from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.results.network.model import NO, SUBJECT_LEVEL, YES
 
 
-def edge_tables(structure: Structure) -> tuple[pd.DataFrame, pd.DataFrame]:
+def edge_tables(
+    structure: Structure, families: list[HypothesisFamily] | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each edge that the search took, whose `source` and `target` are `Node`s, and a
-    row for each family of hypotheses. `DynamicBayesianNetwork` describes their columns."""
-    panel, families = structure.panel, test_candidates(structure)
+    row for each family of hypotheses. `DynamicBayesianNetwork` describes their columns. Pass
+    the structure's `families` if they are tested already."""
+    panel, families = structure.panel, families or test_candidates(structure)
     log_bayes_factors = {
         equations: _log_bayes_factors(equations, structure)
         for equations in {family.equations for family in families}
@@ -74,15 +77,20 @@ def _edges(
 
 
 def _phenotype_edges(structure: Structure) -> list[dict]:
-    """Edges into the phenotype: chi-squared tests on subjects, and Cramér's V as coefficient."""
+    """Edges into the phenotype: chi-squared tests in which a cluster counts as one subject, and
+    Cramér's V as coefficient."""
     panel, parents = structure.panel, structure.phenotype_parents
     if not parents:
         return []
     possible = phenotype.possible_parents(panel)
     target = panel.numbering.of_variable(phenotype.phenotype_position(panel))
-    tables = [phenotype.phenotype_counts(panel, [k]).astype(int) for k in possible]
-    tables = [table[table.any(axis=1)][:, table.any(axis=0)] for table in tables]
-    p_values = np.array([stats.chi2_contingency(table).pvalue for table in tables])
+
+    def counted(parent: int, weights: np.ndarray | None = None) -> np.ndarray:
+        table = phenotype.phenotype_counts(panel, [parent], weights)
+        return table[table.any(axis=1)][:, table.any(axis=0)]
+
+    shares = 1 / np.bincount(panel.subject_clusters)[panel.subject_clusters]
+    p_values = np.array([stats.chi2_contingency(counted(k, shares)).pvalue for k in possible])
     rows = []
     for parent in parents:
         at, others = possible.index(parent), [k for k in parents if k != parent]
@@ -90,7 +98,10 @@ def _phenotype_edges(structure: Structure) -> list[dict]:
         rows.append(
             dict(zip(KIND, (*phenotype.RULE, SUBJECT_LEVEL), strict=True))
             | {"source": panel.numbering.of_variable(parent), "target": target}
-            | {"directed": YES, "coefficient": stats.contingency.association(tables[at])}
+            | {
+                "directed": YES,
+                "coefficient": stats.contingency.association(counted(parent).astype(int)),
+            }
             | {
                 "log_bayes_factor": phenotype.gain(structure.score, counts),
                 "n_rows": int(counts.sum()),

@@ -8,9 +8,13 @@ import pandas as pd
 from q2_lgtm.network.edges.comparable_groups import about_own_trends, group_sizes, with_matched_gaps
 from q2_lgtm.network.edges.difference_test import DifferenceTest
 from q2_lgtm.network.edges.edge_table import edge_tables
+from q2_lgtm.network.edges.hypotheses import KIND, HypothesisFamily, is_all_closure, test_candidates
 from q2_lgtm.network.edges.p_values import EdgeTester
+from q2_lgtm.network.edges.power import smallest_difference
 from q2_lgtm.network.edges.q_values import benjamini_hochberg
 from q2_lgtm.network.edges.weights import subject_weights
+from q2_lgtm.network.preparation.design_checks import checked_design
+from q2_lgtm.network.preparation.edge_rules import without_layer
 from q2_lgtm.network.preparation.panel import Panel, prepare
 from q2_lgtm.network.regression.bias_correction import Equations, refit_transitions
 from q2_lgtm.network.regression.design import ALL_ROWS
@@ -32,22 +36,26 @@ class _Difference:
     p_value: float
 
 
-def compare(study: Study, settings: NetworkSettings, column: str) -> NetworkComparison:
+def compare(
+    study: Study, settings: NetworkSettings, column: str, links: pd.DataFrame | None = None
+) -> NetworkComparison:
     """Learns a network for all groups of `column` together and one for each, and tests each edge
     between features that any of them has for a difference in its coefficient (`DifferenceTest`).
 
-    The study has `column` among its covariates.
+    The study has `column` among its covariates. `links` are rows of the table of the whole study's
+    network on the same features, which are tested too.
     """
     if settings.search == "phenotype-centred" and column == settings.phenotype_column:
         raise InputError(
             "A phenotype-centred search can't run within groups of the phenotype itself. Choose "
             "another search."
         )
+    study, settings = checked_design(study, settings, column)
     panel = prepare(study, settings)
     visits = panel.visits
     check_groups(visits.frame[column], visits.frame[visits.columns.individual_id], "group column")
     names, codes = visits.frame[column].cat.categories, subject_values(visits, column)
-    panel = replace(panel, variables=tuple(v for v in panel.variables if v.name != column))
+    panel = _without_node(panel, column)
     members = [codes[visits.subjects] == code for code in range(len(names))]
     panel = with_matched_gaps(panel, members)
     sizes = pd.concat([group_sizes(panel, *group) for group in zip(members, names, strict=True)])
@@ -56,9 +64,15 @@ def compare(study: Study, settings: NetworkSettings, column: str) -> NetworkComp
     groups = [Structure(_only(panel, of_group)) for of_group in members]
 
     own_edges = [_feature_edges(group) for group in groups]
-    credible = [_credible(group) for group in groups]
+    families = [test_candidates(group) for group in groups]
+    credible = [_credible(*group) for group in zip(groups, families, strict=True)]
     counts = [bootstrap_counts(group, range(settings.n_bootstraps)) for group in groups]
-    shared = _feature_edges(joint)
+    features = pd.DataFrame(
+        [(layer.name, name) for layer in panel.layers for name in layer.logs.feature_ids],
+        columns=["layer", "name"],
+    )
+    of_study = set() if links is None else _numbered(links, features, panel)
+    shared = _feature_edges(joint) | of_study
     n_candidates = _n_candidates(joint)
     found = _refit_and_test(joint, groups, sorted(shared.union(*own_edges)), codes)
     q_values = _q_values(found, shared, n_candidates)
@@ -83,13 +97,46 @@ def compare(study: Study, settings: NetworkSettings, column: str) -> NetworkComp
             for transitions in group.transitions
             for note in transitions.candidates.notes
         ]
+    table = pd.DataFrame(rows)
     return NetworkComparison(
-        pd.DataFrame(rows),
+        table,
         tuple(notes),
         groups=sizes.reset_index(drop=True),
         group_column=column,
         fdr=settings.fdr,
+        features=features,
+        kinds=_kinds(table, families, settings.fdr / 2 / len(shared)),
+        n_links=len(of_study),
+        n_links_tested=sum(difference.edge in of_study for difference in found),
+        settings=settings,
+        cluster_column=visits.columns.cluster if visits.columns.has_clusters else None,
     )
+
+
+def _numbered(links: pd.DataFrame, features: pd.DataFrame, panel: Panel) -> set[Edge]:
+    positions = pd.MultiIndex.from_frame(features)
+    sources, targets = (
+        positions.get_indexer(pd.MultiIndex.from_frame(links[[f"{end}_layer", end]]))
+        for end in ("source", "target")
+    )
+    sources = panel.numbering.of_feature(sources, links["lag"].to_numpy(int))
+    return _as_edges(links.assign(source=sources, target=targets))
+
+
+def _kinds(
+    table: pd.DataFrame, families: list[list[HypothesisFamily]], alpha: float
+) -> pd.DataFrame:
+    """A row for each kind of edge that was tested. `alpha` is the p-value that a lone difference
+    in an edge of the joint network needs."""
+    by_kind = [{tuple(family.key.values()): family for family in group} for group in families]
+    rows = []
+    for key, edges in table.drop_duplicates([*KIND, "source", "target"]).groupby(KIND, sort=False):
+        is_known = all(key in group for group in by_kind)
+        least = (
+            smallest_difference([group[key] for group in by_kind], alpha) if is_known else np.nan
+        )
+        rows.append((*key, len(edges), (edges["differs"] == YES).sum(), least))
+    return pd.DataFrame(rows, columns=[*KIND, "n_tested", "n_differing", "smallest_difference"])
 
 
 def _q_values(found: list[_Difference], shared: set[Edge], n_candidates: int) -> np.ndarray:
@@ -104,6 +151,15 @@ def _q_values(found: list[_Difference], shared: set[Edge], n_candidates: int) ->
         p_values[~is_shared], max(n_candidates - len(shared), 1)
     )
     return np.minimum(2 * q_values, 1)
+
+
+def _without_node(panel: Panel, column: str) -> Panel:
+    """The groups' column is no node of their networks, so rules about it have nothing to say."""
+    variables = tuple(v for v in panel.variables if v.name != column)
+    rules = panel.settings.edge_rules
+    for layer in {v.layer for v in panel.variables} - {v.layer for v in variables}:
+        rules = without_layer(rules, layer)
+    return replace(panel, variables=variables, settings=replace(panel.settings, edge_rules=rules))
 
 
 def _only(panel: Panel, visits: np.ndarray) -> Panel:
@@ -128,8 +184,11 @@ def _feature_edges(structure: Structure) -> set[Edge]:
     }
 
 
-def _credible(structure: Structure) -> set[Edge]:
-    edges = edge_tables(structure)[0].query("credible == @YES")
+def _credible(structure: Structure, families: list[HypothesisFamily]) -> set[Edge]:
+    return _as_edges(edge_tables(structure, families)[0].query("credible == @YES"))
+
+
+def _as_edges(edges: pd.DataFrame) -> set[Edge]:
     ends = zip(edges["source"], edges["target"], edges["directed"] == YES, strict=True)
     return {(a, b) if is_directed else (min(a, b), max(a, b)) for a, b, is_directed in ends}
 
@@ -166,8 +225,12 @@ def _refit_and_test(
             if not is_contemporaneous and not all(first_node in fit.design.nodes for fit in fits):
                 continue
             test = DifferenceTest(tester, source, codes)
+            layer = equations.candidates.layer
+            is_closure = source.layer == layer and is_all_closure(joint.panel, layer)
             for edge in edges:
                 parent, child = edge[0] - first_node, edge[1] - first_target
+                if is_closure and parent != child:
+                    continue
                 if 0 <= parent < len(source.candidates) and 0 <= child < len(equations.features):
                     values = [_coefficient(fit, edge[0], child, is_contemporaneous) for fit in fits]
                     found.append(_Difference(edge, values, test.p_value(child, parent)))

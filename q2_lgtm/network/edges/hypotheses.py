@@ -4,7 +4,7 @@ Candidates that the search passed over are tested too. The search picks the edge
 a false discovery rate among those alone would mean nothing.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from q2_lgtm.network.edges.p_values import EdgeTester, EdgeTests
 from q2_lgtm.network.edges.weights import subject_weights
 from q2_lgtm.network.preparation.panel import Panel
 from q2_lgtm.network.regression.bias_correction import Equations
-from q2_lgtm.network.regression.candidates import SourceLayer
-from q2_lgtm.network.regression.closure import FEWEST_FEATURES
+from q2_lgtm.network.regression.candidates import SourceLayer, intercept_candidates
+from q2_lgtm.network.regression.closure import FEWEST_TO_TEST
 from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.results.network.model import SELF
 from q2_lgtm.results.network.parts import PHENOTYPE
@@ -64,15 +64,23 @@ def test_candidates(structure: Structure) -> list[HypothesisFamily]:
         for source in equations.candidates.sources:
             families += _families(equations, source, tester.test(source))
     for intercepts in structure.intercepts:
+        layer = intercepts.candidates.layer
+        as_measured = Equations(
+            intercept_candidates(structure.panel, layer, structure.rules, relative=False),
+            structure.panel,
+        )
+        as_measured.refit(intercepts.families)
         for source in intercepts.candidates.sources:
-            families += _families(intercepts, source, _intercept_tests(intercepts, source, weights))
+            plain = EdgeTester(as_measured, weights, by_subject=True).test(source)
+            tests = _intercept_tests(intercepts, source, weights).seen_in(plain)
+            families += _families(intercepts, source, tests)
     return [family for family in families if len(family.p_values)]
 
 
 def is_all_closure(panel: Panel, layer: int) -> bool:
     """Whether the layer is so small that its denominator could explain any pair of features."""
     logs = panel.layers[layer].logs
-    return logs.compositional and len(logs.reference_ids) < FEWEST_FEATURES
+    return logs.compositional and len(logs.reference_ids) < FEWEST_TO_TEST
 
 
 def _intercept_tests(intercepts: Equations, source: SourceLayer, weights: np.ndarray) -> EdgeTests:
@@ -96,8 +104,7 @@ def _intercept_tests(intercepts: Equations, source: SourceLayer, weights: np.nda
         further.append((limits[design.subjects].round(6), has_zeros[:, None]))
     for given, applies in further:
         tester = EdgeTester(intercepts, weights, by_subject=True, given=given)
-        p_values = tester.test(source).p_values
-        tests = replace(tests, p_values=np.maximum(tests.p_values, p_values * applies))
+        tests = tests.confirmed_by(tester.test(source), applies)
     return tests
 
 

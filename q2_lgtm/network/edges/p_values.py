@@ -6,7 +6,7 @@ removes what closure adds to their scores.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ from q2_lgtm.study.grouping import centred, summing
 _FEWEST_MERGED_CLUSTERS, _MOST_CLUSTERS = 40, 200
 _MOST_SCORES = 2e8  # 800 MB of float32
 _CELLS_AT_ONCE = 2_000_000
+_PLAIN_TO_SEE = 0.05  # the conventional level. The other test bears the correction for many edges.
 
 
 class ScoreRequest(NamedTuple):
@@ -56,6 +57,21 @@ class EdgeTests:
     p_values: np.ndarray
     standard_errors: np.ndarray  # of the coefficients
     n_clusters: int
+    totals: np.ndarray  # (children, the source's columns) summed scores, signed as the effects
+    starts: np.ndarray  # (candidates,) each one's first column
+
+    def confirmed_by(self, other: "EdgeTests", applies: np.ndarray | bool = True) -> "EdgeTests":
+        """An intersection-union test: an edge must pass both, and in one direction."""
+        agree = np.add.reduceat(self.totals * other.totals, self.starts, axis=1) > 0
+        p_values = np.where(agree, np.maximum(self.p_values, other.p_values), 1)
+        return replace(self, p_values=np.where(applies, p_values, self.p_values))
+
+    def seen_in(self, as_measured: "EdgeTests") -> "EdgeTests":
+        """Allowing for a denominator may take a variable's edge away, but must never make one:
+        where a drug removes most taxa, one that was at its floor already would seem to rise. So
+        the edge must also show in the values as measured, which its plot has."""
+        p_values = np.where(as_measured.p_values <= _PLAIN_TO_SEE, 0, as_measured.p_values)
+        return self.confirmed_by(replace(as_measured, p_values=p_values))
 
 
 class EdgeTester:
@@ -82,30 +98,40 @@ class EdgeTester:
         widest = max(len(source.candidates) for source in equations.candidates.sources)
         affordable = _MOST_SCORES / widest / len(equations.features)
         most = int(np.clip(affordable, _FEWEST_MERGED_CLUSTERS, _MOST_CLUSTERS))
-        self._clusters = clusters_of(self.design.subjects, self._over_time and may_segment) % most
+        may_segment = may_segment and self._over_time
+        self._clusters = clusters_of(self.panel.visits, self.design.visits, may_segment) % most
         self.n_clusters = self._clusters.max() + 1
         self.score_test = cached_method(self._score_test, self.design.n_cells)
 
     def test(self, source: SourceLayer) -> EdgeTests:
         """Tests each of the source layer's candidates as a parent of each child."""
-        design, candidates = self.design, source.candidates
         scores, slopes, n_clusters = self._all_scores(source)
-        self.remove_closure_in_place(scores, source)
+        if source.layer is not None:
+            self.remove_closure_in_place(scores, source)
+            return self._tests(source, scores, slopes, n_clusters)
+        as_measured = self._tests(source, scores, slopes, n_clusters)
+        self._remove_shift_in_place(scores, slopes, source)
+        return self._tests(source, scores, slopes, n_clusters).seen_in(as_measured)
+
+    def _tests(
+        self, source: SourceLayer, scores: np.ndarray, slopes: np.ndarray, n_clusters: np.ndarray
+    ) -> EdgeTests:
         totals = scores.sum(axis=2, dtype=float)
         squares = np.einsum("tsc,tsc->ts", scores, scores, dtype=float) + 1e-20
-        widths = design.widths[candidates]
+        widths = self.design.widths[source.candidates]
         starts = widths.cumsum() - widths
-        p_values = hotelling_p_values(totals**2 / squares, 1, n_clusters)[:, starts]
+        n_fitted = 1  # the study's own mean or trend, which was subtracted from every cluster
+        p_values = hotelling_p_values(totals**2 / squares, 1, n_clusters, n_fitted)[:, starts]
         for j in np.flatnonzero(widths > 1):  # a categorical source's columns are tested together
             span = slice(starts[j], starts[j] + widths[j])
             p_values[:, j] = [
-                joint_p_value(of_child[span].T, n)
+                joint_p_value(of_child[span].T, n, n_fitted)
                 for of_child, n in zip(scores, n_clusters[:, starts[j]], strict=True)
             ]
         # The sandwich estimate: the spread of the summed score, over its slope in the coefficient.
         variances = np.maximum(squares - totals**2 / np.maximum(n_clusters, 2), 0)
         errors = np.sqrt(variances) / np.maximum(np.abs(slopes), 1e-12)
-        return EdgeTests(p_values, errors[:, starts], int(np.median(n_clusters)))
+        return EdgeTests(p_values, errors[:, starts], int(np.median(n_clusters)), totals, starts)
 
     def _all_scores(self, source: SourceLayer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each child and column of the source: the per-cluster scores, the slope of their sum
@@ -259,13 +285,25 @@ class EdgeTester:
             spreads = np.sqrt(np.einsum("tsc,tsc->ts", scores, scores))
             sides = (denominator_loadings(self.panel, layer, self._weights) for layer in layers)
             subtract_closure_in_place(scores, spreads, pairs, *sides)
-        elif source.layer is None and not self._by_subject:  # subjects' means are relative already
-            layer, widths = self.equations.candidates.layer, self.design.widths[source.candidates]
-            # Features that the phenotype chose are no fair reference for its edges.
-            if not (source.rule.source == PHENOTYPE and self.panel.selections[layer].by_phenotype):
-                of_targets = denominator_loadings(self.panel, layer, self._weights)
-                for of_variable in np.split(scores, widths.cumsum()[:-1], axis=1):
-                    subtract_shift_in_place(of_variable, of_targets)
+
+    def _remove_shift_in_place(
+        self, scores: np.ndarray, slopes: np.ndarray, source: SourceLayer
+    ) -> None:
+        """The same for variables' scores, whose (children, columns) `slopes` say how far a shift
+        moves each: less, for a child that is tested on fewer rows."""
+        layer, ends = (
+            self.equations.candidates.layer,
+            self.design.widths[source.candidates].cumsum(),
+        )
+        # Features that the phenotype chose are no fair reference for its edges.
+        is_chosen = source.rule.source == PHENOTYPE and self.panel.selections[layer].by_phenotype
+        if self._by_subject or is_chosen:  # subjects' means are relative already
+            return
+        weights = self._weights[np.ix_(self.design.subjects, self.equations.features)].mean(axis=0)
+        of_values = denominator_loadings(self.panel, layer, self._weights) / (weights + 1e-12)
+        for span in map(slice, [0, *ends], ends):
+            loadings = of_values * np.abs(slopes[:, span]).mean(axis=1)
+            subtract_shift_in_place(scores[:, span], loadings)
 
 
 def _scores(

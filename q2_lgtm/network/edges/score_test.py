@@ -113,24 +113,26 @@ def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def hotelling_p_values(
-    statistics: np.ndarray, n_tested: int, n_clusters: np.ndarray | float
+    statistics: np.ndarray, n_tested: int, n_clusters: np.ndarray | float, n_fitted: int = 0
 ) -> np.ndarray:
     """P-values of Hotelling's T² test that per-cluster scores have a mean of zero.
 
     With the (clusters, tested) scores U and their sums s, a statistic is sᵀ(UᵀU)⁻¹s. Over the
     number of clusters n, it has a Beta(k / 2, (n − k) / 2) distribution for k = `n_tested` columns
     of normal scores. For one column this is Student's two-sided t test, with n − 1 degrees of
-    freedom.
+    freedom. Each of `n_fitted` means that were estimated from the clusters takes one more.
     """
-    degrees_of_freedom = np.maximum(n_clusters - n_tested, 1e-9)
-    unexplained = np.clip(1 - statistics / (degrees_of_freedom + n_tested), 0, 1)
-    return betainc(degrees_of_freedom / 2, n_tested / 2, unexplained)
+    degrees_of_freedom = np.maximum(n_clusters - n_tested - n_fitted, 1e-9)
+    unexplained = np.clip(1 - statistics / np.maximum(n_clusters, n_tested), 0, 1)
+    p_values = betainc(degrees_of_freedom / 2, n_tested / 2, unexplained)
+    return np.where(degrees_of_freedom < 1, 1.0, p_values)
 
 
-def joint_p_value(scores: np.ndarray, n_clusters: float) -> float:
+def joint_p_value(scores: np.ndarray, n_clusters: float, n_fitted: int = 0) -> float:
     """The p-value that (clusters, tested) scores all centre on zero, as for the levels of a
     categorical source. It is 1 if there are too few clusters to tell."""
     basis = orth(scores.astype(float), _RANK_TOLERANCE)
     if not 0 < basis.shape[1] < n_clusters:
         return 1.0
-    return float(hotelling_p_values(np.square(basis.sum(axis=0)).sum(), basis.shape[1], n_clusters))
+    statistic = np.square(basis.sum(axis=0)).sum()
+    return float(hotelling_p_values(statistic, basis.shape[1], n_clusters, n_fitted))

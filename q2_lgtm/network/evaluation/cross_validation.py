@@ -9,6 +9,7 @@ from q2_lgtm.network.edges.edge_table import edge_tables
 from q2_lgtm.network.evaluation.consensus import consensus_probabilities
 from q2_lgtm.network.inference.kalman_filter import filters_in_batches
 from q2_lgtm.network.inference.parameters import fit_parameters
+from q2_lgtm.network.inference.phenotype_classifier import PhenotypeClassifier
 from q2_lgtm.network.inference.state_space import StateSpaceModel
 from q2_lgtm.network.preparation import logs
 from q2_lgtm.network.preparation.panel import Panel, prepare
@@ -24,6 +25,7 @@ from q2_lgtm.study.subject_groups import subject_values
 from q2_lgtm.validation.baselines import rolling_baselines
 from q2_lgtm.validation.classification import phenotype_scores
 from q2_lgtm.validation.folds import subject_folds
+from q2_lgtm.validation.paired_comparison import with_clusters
 
 _BASELINE_NAMES = {"last_observation": "persistence", "subject_mean": "subject's mean"}
 _COLUMNS = ModelScores.columns | {"layer": str}
@@ -44,12 +46,16 @@ def score_fold(study: Study, settings: NetworkSettings, fold: int, n_folds: int)
     Folds count from 1. The held-out subjects' phenotypes are never evidence.
     """
     visits, column = study.visits, settings.phenotype_column
-    if (n_subjects := len(visits.subject_ids)) == 1:
+    n_units, units = (
+        visits.clusters.max() + 1,
+        "clusters" if visits.columns.has_clusters else "subjects",
+    )
+    if n_units == 1:
         return _unscored("With one subject, none can be held out.")
-    if fold > n_subjects:
-        return _unscored(f"With {n_subjects} subjects there are {n_subjects} folds, not {n_folds}.")
+    if fold > n_units:
+        return _unscored(f"With {n_units} {units} there are {n_units} folds, not {n_folds}.")
     strata = None if column is None else subject_values(visits, column)[visits.subjects]
-    folds = subject_folds(visits.subjects, min(n_folds, n_subjects), settings.random_seed, strata)
+    folds = subject_folds(visits.clusters, min(n_folds, n_units), settings.random_seed, strata)
     try:
         structure = Structure(prepare(study.subset(folds != fold - 1), settings, is_fold=True))
     except InputError as error:
@@ -71,8 +77,17 @@ def score_fold(study: Study, settings: NetworkSettings, fold: int, n_folds: int)
     parts = [table.assign(value=table["value"] / table["n"]).reset_index()]
     if state_space.phenotype is not None and column is not None:
         truth, known = models["network"].phenotypes, subject_values(panel.visits, column)
-        subject_means = means(state_space.read(held_out)[0], held_out.visits.subjects, len(truth))
-        probabilities = {name: models[name].probabilities for name in ("network", "credible edges")}
+        (values, columns), subjects = state_space.read(held_out), held_out.visits.subjects
+        subject_means, lasts = (
+            means(values, subjects, len(truth)),
+            np.bincount(subjects).cumsum() - 1,
+        )
+        n_screened = panel.summary["n_features_screened"].to_numpy(int)
+        classifier = PhenotypeClassifier(state_space, panel.values, n_screened)
+        probabilities = {
+            "network": classifier.probabilities(values, subjects, columns)[lasts],
+            "credible edges": models["credible edges"].probabilities,
+        }
         n_edges = (edges["source_layer"] == PHENOTYPE).sum()
         probabilities["consensus"] = consensus_probabilities(panel, n_edges, subject_means)
         for name, found in probabilities.items():
@@ -80,7 +95,10 @@ def score_fold(study: Study, settings: NetworkSettings, fold: int, n_folds: int)
                 phenotype_scores(name, found, truth, known[known >= 0]).assign(layer=PHENOTYPE)
             )
     table = pd.concat(parts).drop_duplicates(ignore_index=True).assign(fold=fold)
-    return ModelScores(table[list(_COLUMNS)], subjects=by_subject.assign(fold=fold))
+    table = table[list(_COLUMNS)]
+    if visits.columns.has_clusters:
+        table = table.assign(n_clusters=float(held_out.visits.clusters.max() + 1))
+    return with_clusters(ModelScores(table, subjects=by_subject.assign(fold=fold)), visits)
 
 
 def _unscored(reason: str) -> ModelScores:

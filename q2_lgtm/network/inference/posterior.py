@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from q2_lgtm.network.inference.kalman_filter import filters_in_batches
+from q2_lgtm.network.inference.phenotype_classifier import PhenotypeClassifier
 from q2_lgtm.network.inference.state_space import MAX_ROWS, StateSpaceModel
 from q2_lgtm.network.preparation import logs
 from q2_lgtm.network.preparation.scaling import abundances, as_logs
@@ -25,7 +26,7 @@ def infer(
 ) -> NetworkPosterior:
     """The filtered posterior of each target at each visit, and each observed value's
     leave-one-out prediction. `targets` name layers, features or the phenotype, and are withheld
-    at every visit."""
+    at every visit. The phenotype's probabilities are calibrated: see `phenotype_classifier`."""
     model = StateSpaceModel(network.parameters, network.visits, network.settings)
     is_target = _targets(network, study, targets)
     p, visits = model.n_features, study.visits
@@ -38,16 +39,14 @@ def infer(
     if is_target[p:].any():
         given[:, span] = np.nan
     means, spreads, tails = np.empty((3, *values.shape))
-    probabilities = np.zeros((len(values), len(span) + 1))
     wanted = is_target[:p] | ~np.isnan(values)
     for kalman, rows_by_visit in filters_in_batches(model, visits.subjects, values, given):
         for rows in rows_by_visit:
             kalman.predict(visits.times[rows, None], given[rows], wanted[rows])
-            found, n = kalman.update_leaving_one_out(evidence[rows]), len(rows)
+            found = kalman.update_leaving_one_out(evidence[rows])
             with np.errstate(invalid="ignore", divide="ignore"):  # layers that didn't move
                 means[rows], spreads[rows] = found.mean, found.spread
                 tails[rows] = found.tail(values[rows])
-            probabilities[rows, kalman.levels[:, :n]] = kalman.probabilities[:, :n]
 
     cells = _in_units(model, study, means, spreads)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -56,7 +55,12 @@ def infer(
     roles = np.where(is_target[:p], "target", "evidence").astype(object)
     parts = [(wanted, cells | {"layer": layers, "variable": names, "role": roles})]
     if model.phenotype is not None:
-        phenotype = model.variables[model.phenotype]
+        phenotype, n_screened = (
+            model.variables[model.phenotype],
+            network.layers["n_features_screened"],
+        )
+        classifier = PhenotypeClassifier(model, network.values, n_screened.to_numpy(int))
+        probabilities = classifier.probabilities(evidence, visits.subjects, given)
         is_observed = model.phenotypes(columns)[:, None] == np.arange(probabilities.shape[1])
         posterior = {
             "layer": PHENOTYPE,

@@ -96,14 +96,20 @@ class StateSpaceModel:
     def hypotheses(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(hypotheses, subjects): the levels that the phenotype may have, and their log
         probabilities before any sample. It is known for all of the subjects or for none."""
-        prior, known = self.parameters.phenotype, self.phenotypes(columns)[None]
-        if prior is None or (known >= 0).all():
+        known = self.phenotypes(columns)[None]
+        if self.parameters.phenotype is None or (known >= 0).all():
             return known, np.zeros(known.shape)
+        log_prior = self.log_prior(columns)
+        return np.indices(log_prior.shape)[0], log_prior
+
+    def log_prior(self, columns: np.ndarray) -> np.ndarray:
+        """(levels, subjects) of the phenotype, given its parents."""
+        prior = self.parameters.phenotype
+        assert prior is not None
         parents = [self.numbering.variable(parent) for parent in prior.parents]
         found, at = distinct(self._codes(columns, parents))
         mixtures = [self._mixture(dict(zip(parents, codes, strict=True))) for codes in found]
-        probabilities = (np.array(mixtures) @ prior.probabilities)[at].T
-        return np.indices(probabilities.shape)[0], np.log(probabilities)
+        return np.log(np.array(mixtures) @ prior.probabilities)[at].T
 
     def assuming(self, columns: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """(hypotheses, subjects, columns), with these levels of the phenotype."""

@@ -47,6 +47,13 @@ def read_rules(texts: tuple[str, ...] | None, present: list[str]) -> frozenset[R
     return frozenset(rules | {Rule(source, target, 0) for source in free for target in layers})
 
 
+def without_layer(texts: tuple[str, ...] | None, name: str) -> tuple[str, ...] | None:
+    """The rules that are left when the covariates or the phenotype are no nodes."""
+    if texts is None:
+        return None
+    return tuple(text for text in texts if name not in map(str.strip, text.split(":")))
+
+
 def _parsed(text: str, present: list[str]) -> Rule:
     parts = [part.strip() for part in text.split(":")]
     if len(parts) != 3 or parts[2] not in ("0", "1"):

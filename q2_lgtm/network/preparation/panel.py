@@ -48,6 +48,10 @@ class Panel:
         return means(self.values, self.visits.subjects, len(self.visits.subject_ids))
 
     @cached_property
+    def subject_clusters(self) -> np.ndarray:
+        return subject_clusters(self.visits)
+
+    @cached_property
     def numbering(self) -> NodeNumbering:
         return NodeNumbering(self.values.shape[1])
 
@@ -63,6 +67,11 @@ def layer_of(layers: tuple[FittedLayer, ...]) -> np.ndarray:
     return np.repeat(np.arange(len(layers)), [len(layer.spreads) for layer in layers])
 
 
+def subject_clusters(visits: Visits) -> np.ndarray:
+    """(subjects,) each one's cluster, which without a `cluster_column` is itself."""
+    return visits.clusters[np.unique(visits.subjects, return_index=True)[1]]
+
+
 def prepare(study: Study, settings: NetworkSettings, is_fold: bool = False) -> Panel:
     """Each layer is prepared on all of its own samples. A fold may have a group of one subject."""
     _check_settings(settings)
@@ -73,6 +82,7 @@ def prepare(study: Study, settings: NetworkSettings, is_fold: bool = False) -> P
     if column is not None and not is_fold:
         check_groups(visits.frame[column], visits.frame[visits.columns.individual_id], "phenotype")
     phenotypes = None if column is None else subject_values(visits, column)
+    clusters = subject_clusters(visits)
     fitted, selections, starts, summary = [], [], [], []
     for layer, n_read in zip(study.layers, n_samples, strict=True):
         rows, name = layer.assayed, f"{layer.name} table"
@@ -84,7 +94,7 @@ def prepare(study: Study, settings: NetworkSettings, is_fold: bool = False) -> P
             settings.min_prevalence,
             name,
         )
-        selection = select(screened, visits.subjects[rows], phenotypes, settings, name)
+        selection = select(screened, visits.subjects[rows], phenotypes, clusters, settings, name)
         fitted.append(fit_layer(layer, selection.scale, visits, gaps, settings))
         selections.append(selection)
         starts.append(previous)

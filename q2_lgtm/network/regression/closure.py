@@ -12,6 +12,8 @@ import numpy as np
 from q2_lgtm.network.preparation.panel import Panel
 
 FEWEST_FEATURES = 4  # with fewer, a and b would fit every pair exactly
+# Among four, an edge from 1 to 2 leaves the same trace in the log-ratios as one from 3 to 4.
+FEWEST_TO_TEST = 5
 # A pair stands out at three standard errors, which 0.3% of null pairs reach. A round leaves out at
 # most one pair a feature, so four cover a feature with a few true edges.
 _OUTLIER_Z, _OUTLIER_ROUNDS = 3.0, 4
@@ -79,9 +81,12 @@ def subtract_closure_in_place(
     for _ in range(_OUTLIER_ROUNDS):
         residuals = totals.copy()
         _subtract_fit_in_place(residuals, ordinary, target_loadings, source_loadings)
-        z = np.abs(residuals[:, :, 0]) / (standard_errors + 1e-12)
-        z = np.where(ordinary, z, 0).round(_DECIMALS)
-        stands_out = (z == z.max(axis=0)) & (z == z.max(axis=1, keepdims=True)) & (z > _OUTLIER_Z)
+        z, raw_z = (np.abs(v[:, :, 0]) / (standard_errors + 1e-12) for v in (residuals, totals))
+        # In a small composition, true edges drag the fit so far that a false one can have the
+        # largest residual. A true one is large before the fit too.
+        size = np.where(ordinary, z * raw_z, 0).round(_DECIMALS)
+        is_largest = (size == size.max(axis=0)) & (size == size.max(axis=1, keepdims=True))
+        stands_out = is_largest & ordinary & (z > _OUTLIER_Z)
         if not stands_out.any():
             break
         ordinary &= ~stands_out

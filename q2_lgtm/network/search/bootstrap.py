@@ -16,17 +16,18 @@ _MOST_WEIGHTS = 10_000_000  # subjects x the resamples that are searched side by
 def bootstrap_counts(structure: Structure, replicates: range) -> Counter[Edge]:
     """In how many of these resamples the search takes each edge.
 
-    Subjects are drawn with replacement. A replicate's number seeds it, so that batches of
-    replicates add up to the whole. A contemporaneous edge counts in both directions.
+    Clusters, or else subjects, are drawn with replacement. A replicate's number seeds it, so that
+    batches of replicates add up to the whole. A contemporaneous edge counts in both directions.
     """
     counts: Counter[Edge] = Counter()
-    n, seed = len(structure.panel.visits.subject_ids), structure.panel.settings.random_seed
+    clusters, seed = structure.panel.subject_clusters, structure.panel.settings.random_seed
+    n = clusters.max() + 1
     stages = structure.transitions + structure.intercepts + structure.contemporaneous
     most = min(resamples_at_once(equations.design) for equations in stages)
-    most = max(min(most, _MOST_WEIGHTS // n), 1)
+    most = max(min(most, _MOST_WEIGHTS // len(clusters)), 1)
     for first in range(0, len(replicates), most):
         rngs = [np.random.default_rng([seed, k + 1]) for k in replicates[first : first + most]]
-        weights = [np.bincount(rng.integers(n, size=n), minlength=n) for rng in rngs]
+        weights = [np.bincount(rng.integers(n, size=n), minlength=n)[clusters] for rng in rngs]
         counts.update(_resampled_edges(structure, np.array(weights, dtype=float), rngs))
     return counts
 

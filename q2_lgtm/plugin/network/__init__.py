@@ -17,7 +17,10 @@ _NETWORK: Described = {
 _SCORES: Described = {"scores": (ModelScores, "Scores on held-out subjects, by fold.")}
 _COMPARISON: Described = {"comparison": (types.NetworkComparison, "A row per edge and group.")}
 _RANKINGS: Described = {
-    "rankings": (FeatureData[types.FeatureRanking], "Each feature's score and rank by each method.")
+    "rankings": (
+        FeatureData[types.FeatureRanking],
+        "Each feature's direction, its mean in each group, and its rank by each method.",
+    )
 }
 _REPORT: Described = {"visualization": (Visualization, "The report.")}
 _METHOD = ("dbn", "cgbayesnets", "nickell", "fdr")
@@ -118,9 +121,9 @@ def _register_uses(plugin: Plugin) -> None:
             )
         },
         name="Infer phenotypes and missing layers with a network",
-        description="Compute the exact posterior of the targets at each visit, given the "
-        "subject's other data up to then. For subjects that the network was fitted to, these "
-        "flatter it: `evaluate-network` measures accuracy.",
+        description="Compute the posterior of the targets at each visit, given the subject's "
+        "other data up to then. The phenotype's probabilities are calibrated for new subjects. "
+        "Those that the network was fitted to flatter it: `evaluate-network` measures accuracy.",
         cites=("dbn", "cgbayesnets"),
         examples={"diagnosis_and_metabolites": examples.infer_network},
     )

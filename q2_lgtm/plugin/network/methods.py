@@ -9,7 +9,7 @@ from q2_lgtm.plugin.runtime import announce, threads
 from q2_lgtm.plugin.study_parameters import StudyParameters
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.network.findings import FeatureRankings, NetworkComparison, NetworkPosterior
-from q2_lgtm.results.network.model import DynamicBayesianNetwork
+from q2_lgtm.results.network.model import SELF, YES, DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study import read_layers
@@ -84,6 +84,7 @@ def _rank_features(
     n_folds: int,
     random_seed: int,
     n_threads: int,
+    cluster_column: str | None = None,
 ) -> tuple[FeatureRankings, ModelScores]:
     settings = NetworkSettings(
         phenotype_column=phenotype_column,
@@ -94,7 +95,12 @@ def _rank_features(
     from q2_lgtm.outcomes.feature_ranking import compare_rankings, rank, read_labelled
 
     data = read_labelled(
-        table, metadata.to_dataframe(), individual_id_column, phenotype_column, compositional
+        table,
+        metadata.to_dataframe(),
+        individual_id_column,
+        phenotype_column,
+        compositional,
+        cluster_column,
     )
     with threads(n_threads):
         scores, rankings = compare_rankings(data, settings, n_folds), rank(data, settings)
@@ -168,12 +174,14 @@ def _compare_groups(
     study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
     from q2_lgtm.network.edges.group_comparison import compare
 
+    edges = network.table[network.table["credible"] == YES]
+    links = edges[edges["source_layer"].isin(LAYERS) & (edges["kind"] != SELF)]
+    settings = replace(network.settings, n_bootstraps=n_bootstraps)
     with threads(n_threads):
-        comparison = compare(
-            study, replace(network.settings, n_bootstraps=n_bootstraps), group_column
-        )
+        comparison = compare(study, settings, group_column, links)
     announce(note for note in comparison.notes if note not in network.notes)
-    return comparison
+    # The fit's notes on the design name any covariate that it left out.
+    return replace(comparison, notes=tuple(dict.fromkeys(network.visits.notes + comparison.notes)))
 
 
 def _tables(*tables: biom.Table | None) -> dict[str, biom.Table]:

@@ -66,13 +66,14 @@ PARAMETERS: Described = {
     ),
     "min_log_bayes_factor": (
         Float,
-        "Keep only features whose log Bayes factor against the phenotype is above this. The "
-        "report counts those above 5, 10 and 15.",
+        "Keep only features whose log Bayes factor against the phenotype is above this. Chance "
+        "takes any feature above 5 in about one study of twenty, or fewer.",
     ),
     "dynamics": (
         Str % Choices("within", "pooled"),
-        "`within` removes each feature's trend over time and each subject's level first. `pooled` "
-        "is the published method, which mistakes differences between subjects for dynamics.",
+        "`within` removes each feature's trend over time and each subject's intercept first. "
+        "`pooled` is the published method, which mistakes differences between subjects for "
+        "dynamics.",
     ),
     "edge_rules": (
         List[Str],
@@ -102,7 +103,7 @@ PARAMETERS: Described = {
     "prior_variance": (_POSITIVE, "The prior's residual variance, of standardised features."),
     "n_bootstraps": (
         Int % Range(0, 100_000, inclusive_end=True),
-        "Resamples of the subjects. An edge's support is the share of them that have it.",
+        "Resamples of subjects or clusters. An edge's support is the share of them that have it.",
     ),
     "fdr": (_CHANCE, "The false discovery rate at which an edge, or a difference, is credible."),
     "n_folds": (

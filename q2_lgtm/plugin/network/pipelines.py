@@ -102,6 +102,7 @@ def rank_features(
     n_folds=N_FOLDS,
     random_seed=NetworkSettings.random_seed,
     n_threads=1,
+    cluster_column=None,
 ):
     rankings, scores = ctx.get_action("lgtm", "_rank_features")(
         table=table,
@@ -113,6 +114,7 @@ def rank_features(
         min_prevalence=min_prevalence,
         n_folds=n_folds,
         random_seed=random_seed,
+        cluster_column=cluster_column,
         n_threads=n_threads,
     )
     (visualization,) = ctx.get_action("lgtm", "_view_rankings")(

@@ -6,10 +6,12 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from q2_lgtm.results.network.parts import NetworkSettings
 from q2_lgtm.results.result import TableResult, require, require_columns
 
 RANKING_METHODS = ("chi-squared", "anova", "mutual-information", "random-forest")
 BAYES_FACTOR_CUTS = (5, 10, 15)
+GROUP_MEAN, MIXED = "mean_in_", "mixed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,15 @@ class NetworkComparison(TableResult):
     groups: pd.DataFrame  # `group`, `layer`, `n_subjects`, `n_transitions`, `typical_gap`
     group_column: str
     fdr: float
+    features: pd.DataFrame  # the `layer` and `name` of each that the networks have
+    # A row per kind of edge: `source_layer`, `target_layer`, `lag`, `kind`, `n_tested`,
+    # `n_differing`, and the `smallest_difference` that would be found, blank if there is none.
+    kinds: pd.DataFrame
+    # The credible edges between two features in the whole study's network, and those tested.
+    n_links: int
+    n_links_tested: int
+    settings: NetworkSettings | None  # version 1 kept neither these nor `kinds` and the links
+    cluster_column: str | None
 
     def validate(self) -> None:
         super().validate()
@@ -88,18 +99,27 @@ class NetworkComparison(TableResult):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FeatureRankings(TableResult):
-    """A row per feature, with each method's score and its rank, 1 being the most relevant."""
+    """A row per feature, with each method's score and its rank, 1 being the most relevant.
 
-    columns: ClassVar = {"prevalence": float, "log_bayes_factor": float} | {
+    `direction` is `higher in` a group, or `mixed` where abundances and their logs disagree. Each
+    group has a column `mean_in_` and its name: a proportion, or else in the table's units.
+    """
+
+    columns: ClassVar = {"prevalence": float, "log_bayes_factor": float, "direction": str} | {
         f"{method.replace('-', '_')}_{part}": float
         for method in RANKING_METHODS
         for part in ("score", "rank")
     }
 
     phenotype_column: str
+    settings: NetworkSettings | None  # version 1 didn't keep them
+    compositional: bool = True
+    cluster_column: str | None = None
 
     def validate(self) -> None:
         super().validate()
         require(self.table.index.is_unique, "Each feature needs one row.")
-        ranks = np.sort(self.table.filter(like="_rank").to_numpy(), axis=0)
+        ranks = np.sort(
+            self.table[[name for name in self.columns if name.endswith("_rank")]].to_numpy(), axis=0
+        )
         require((np.arange(1, len(ranks) + 1) == ranks.T).all(), "Ranks must run from 1, untied.")

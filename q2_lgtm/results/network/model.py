@@ -53,6 +53,7 @@ class DynamicBayesianNetwork(TableResult):
     # A row per family of tests: `source_layer`, `target_layer`, `lag`, `kind`, `n_candidates`,
     # `n_rows`, `n_subjects`, `typical_gap`, `n_edges`, `n_credible`, and the `smallest_effect`:
     # the coefficient that a typical candidate needs for an 80% chance of being credible alone.
+    # It is blank where edges of the kind can't be tested.
     kinds: pd.DataFrame
     # A row per layer: `layer`, `n_samples`, `n_subjects`, `n_transitions`, `n_long_gaps`,
     # `typical_gap`, `max_gap`, `n_features_read`, `n_features_screened`, `n_features`, and with a

@@ -123,3 +123,39 @@ def test_small_drifting_studies_give_bounded_coefficients(fit):
         made = simulate_study(replace(sizes, random_seed=seed))
         edges = fit({"taxa": made.table}, made.metadata.rename(columns={"time": "week"})).table
         assert edges["coefficient"].abs().max() < 2
+
+
+def test_true_edges_in_a_small_composition_make_few_false_ones():
+    of_five = means(lambda seed: checks.small_composition_test(5, seed), 16)
+    assert of_five["false"] < 0.1 * of_five["true"]
+    assert of_five["true"] > 0.9 * of_five["planted"]
+
+
+def test_edges_among_four_shares_are_said_to_have_no_test(fit):
+    made = simulate_layers(NetworkSimulation(n_features=(4, 0, 0), n_edges=3))
+    network = fit(made.tables, made.metadata)
+    assert set(network.table.query("credible == 'yes'")["kind"]) == {"self"}
+    assert network.kinds.query("kind != 'self'")["smallest_effect"].isna().all()
+    assert any("fewer than five can't be tested" in note for note in network.notes)
+
+
+def test_the_smallest_difference_is_found_about_four_times_in_five(layered):
+    """A metabolite follows a taxon more closely in the cases."""
+
+    def compared(seed, difference):
+        made = simulate_layers(NetworkSimulation(60, 8, (8, 0, 3), 0, missing=0, seed=seed))
+        taxa, metabolites = (np.log(t.to_dataframe(dense=True)) for t in made.tables.values())
+        source = taxa.iloc[0] - taxa.mean()
+        slopes = 0.5 + difference * (made.metadata["diagnosis"] == "disease")
+        metabolites.iloc[0] += slopes * source
+        study = layered(
+            made.tables | {"metabolites": np.exp(metabolites)}, made.metadata, (), "diagnosis"
+        )
+        found = compare(study, NetworkSettings(n_bootstraps=0), "diagnosis")
+        edge = found.table.query("source == 'taxon_001' and target == 'metabolite_001'").iloc[-1]
+        least = found.kinds.query("kind == 'same slice'")["smallest_difference"].item()
+        return edge["difference"] / least, edge["differs"] == "yes"
+
+    sizes, differs = np.transpose([compared(seed, 0.45) for seed in range(12)])
+    assert 0.8 < sizes.mean() < 1.2
+    assert 0.55 < differs.mean() < 1

@@ -127,7 +127,6 @@ def test_posteriors_are_direct_gaussian_conditioning(fit, dynamics):
         assert row["log_mean"] == pytest.approx(as_logs(mean, layer, times[-1:])[0, cell - 21])
     weights = conditioned(moments, values, evidence, 21)[2]
     assert 0.001 < weights[0] < 0.999
-    assert last.loc["diagnosis", "probability"].tolist() == pytest.approx(weights)
 
 
 @pytest.mark.parametrize("told", [False, True], ids=["blind", "told"])

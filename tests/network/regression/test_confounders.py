@@ -81,7 +81,7 @@ def test_a_group_too_small_for_any_test_is_said_to_be(fit):
     )
     network = fit(tables, metadata, phenotype_column="case")
     assert network.kinds.query("source_layer == 'phenotype'")["smallest_effect"].isna().all()
-    assert any("Too few subjects carry the phenotype" in note for note in network.notes)
+    assert any("too small to test subject level edges" in note for note in network.notes)
 
 
 def test_groups_are_compared_on_matched_gaps(layered):
@@ -97,3 +97,15 @@ def test_groups_are_compared_on_matched_gaps(layered):
     assert comparison.groups["n_transitions"].max() < 0.7 * 270
     with pytest.raises(InputError, match="gaps between visits that all groups have"):
         compared((1, 0))
+
+
+def test_a_drug_that_removes_most_taxa_makes_none_of_the_others_rise(fit):
+    """The last taxa are rare whatever the dose. The drug takes the rest to their floors."""
+
+    def make(rng):
+        dose = rng.random((N, T)) < 0.2
+        chances = np.where(np.arange(P) < 22, np.where(dose[:, :, None], 0.4, 0.95), 0.5)
+        return study(np.exp(series(rng)) * (rng.random((N, T, P)) < chances), dose=dose)
+
+    edges = credible(fit, make, ("dose",)).query("source == 'dose'")
+    assert edges["target"].isin(NAMES[22:]).sum() <= 2

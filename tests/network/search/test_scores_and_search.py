@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_t
 
+from q2_lgtm.network.evaluation.consensus import _edge_log_bayes_factors
 from q2_lgtm.network.gaussian_score import GaussianScore
-from q2_lgtm.network.preparation.feature_selection import log_bayes_factors
 from q2_lgtm.network.regression.design import Design
 from q2_lgtm.network.search.algorithms import search
 from q2_lgtm.network.search.family_scores import FamilyScorer, as_table
@@ -100,11 +100,13 @@ def test_weights_repeat_subjects(n_resamples):
     assert found == pytest.approx([t_density(np.repeat(T, drawn), [X]) for drawn in weights])
 
 
-def test_the_bayes_factor_filter_uses_the_same_score():
+def test_the_consensus_uses_the_same_score():
     y = (Y - Y.mean()) / Y.std()
     candidates = design(y[:, None], np.column_stack([G == 1, G == 2]) * 1.0, [2], [True])
     expected = asked(FamilyScorer(candidates, GaussianScore()).log_bayes_factors, [(0, (0,))])[0][0]
-    assert log_bayes_factors(Y[:, None], G, NetworkSettings()) == pytest.approx(expected)
+    assert _edge_log_bayes_factors(Y[:, None], G, NetworkSettings(), None) == pytest.approx(
+        expected
+    )
 
 
 def tiny_problem(seed, contemporaneous):
