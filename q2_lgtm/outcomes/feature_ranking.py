@@ -6,6 +6,7 @@ import biom
 import numpy as np
 import pandas as pd
 
+from q2_lgtm.evidence.cluster_check import check_clusters
 from q2_lgtm.network.preparation.feature_importance import feature_importances
 from q2_lgtm.network.preparation.feature_selection import screen
 from q2_lgtm.network.preparation.group_differences import log_bayes_factors
@@ -16,7 +17,10 @@ from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study import (
     Columns,
     InputError,
+    Layer,
+    Study,
     Table,
+    Visits,
     check_sample_ids,
     read_labels,
     read_profiles,
@@ -29,6 +33,8 @@ from q2_lgtm.study.grouping import means, summing
 from q2_lgtm.study.subject_groups import check_groups
 from q2_lgtm.validation.classification import phenotype_scores
 from q2_lgtm.validation.folds import subject_folds
+
+_NO_TIME = ""  # no metadata column has this name
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +72,12 @@ def read_labelled(
         note = f"Left out {counted(n_blank, 'subject')} with no {phenotype_column!r}."
         read = replace(read, notes=(*read.notes, note))
     clusters = np.arange(len(known))
+    if cluster_column is None:
+        _refuse_unnamed_clusters(read.for_samples(sample_ids), subjects, cells, metadata)
     if cluster_column == subject_column:
         cluster_column = None
     if cluster_column is not None:
-        columns = Columns("", subject_column, (phenotype_column,), cluster=cluster_column)
+        columns = Columns(_NO_TIME, subject_column, (phenotype_column,), cluster=cluster_column)
         of_samples = read_clusters(metadata, columns, subjects[codes >= 0]).codes
         clusters[codes[codes >= 0]] = of_samples
     return Labelled(
@@ -81,6 +89,17 @@ def read_labelled(
         clusters,
         cluster_column,
     )
+
+
+def _refuse_unnamed_clusters(
+    table: Table, subjects: pd.Series, phenotypes: pd.Series, metadata: pd.DataFrame
+) -> None:
+    """A ranking has no time column, so the check gets a study whose samples are of one time."""
+    order, one_time = subjects.array.codes.argsort(kind="stable"), {_NO_TIME: 0.0}
+    frame = pd.concat([subjects, phenotypes], axis=1).assign(**one_time).iloc[order]
+    visits = Visits(frame, Columns(_NO_TIME, str(subjects.name), (str(phenotypes.name),)))
+    layer = Layer("table", table.values[order], table.feature_ids, True, None)
+    check_clusters(Study((layer,), visits), metadata.assign(**one_time))
 
 
 def rank(data: Labelled, settings: NetworkSettings) -> FeatureRankings:

@@ -1,5 +1,6 @@
 import re
 import zipfile
+from functools import partial
 
 import biom
 import networkx as nx
@@ -9,6 +10,7 @@ from parsl import Config, ThreadPoolExecutor
 from qiime2 import Artifact, Metadata
 from qiime2.sdk.parallel_config import ParallelConfig
 
+from benchmarks import network_checks
 from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study import InputError
@@ -133,3 +135,19 @@ def test_three_subjects_need_more_than_two_standard_errors(lgtm, tmp_path, gains
     page = lgtm.view_network(stored("DynamicBayesianNetwork"), scores=scores).visualization
     page.export_data(tmp_path)
     assert f"error is {verdict} that of persistence" in (tmp_path / "index.html").read_text()
+
+
+def test_unnamed_cages_stop_networks_and_rankings(lgtm):
+    tables, frame = network_checks.caged(8, 0, n_taxa=8)
+    table = Artifact.import_data("FeatureTable[Frequency]", tables["taxa"])
+    metadata = Metadata(frame.rename_axis("id"))
+    study = (table, metadata, "week", "subject")
+    actions = (
+        partial(lgtm.fit_network, *study, phenotype_column="group", n_bootstraps=0),
+        partial(lgtm.compare_networks, *study, "group", n_bootstraps=0),
+        partial(lgtm.rank_features, table, metadata, "subject", "group", n_folds=2),
+    )
+    for action in actions:
+        with pytest.raises(ValueError, match="--p-cluster-column cage"):
+            action()
+        action(cluster_column="cage")

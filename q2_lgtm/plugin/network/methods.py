@@ -12,7 +12,7 @@ from q2_lgtm.results.network.findings import FeatureRankings, NetworkComparison,
 from q2_lgtm.results.network.model import SELF, YES, DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 from q2_lgtm.results.scores import ModelScores
-from q2_lgtm.study import read_layers
+from q2_lgtm.study import Columns, Study, read_layers
 from q2_lgtm.study.subject_groups import with_group
 
 
@@ -28,7 +28,7 @@ def fit_network(
     from q2_lgtm.network import fitting
 
     columns = with_group(design.columns, settings.phenotype_column)
-    study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
+    study = _checked_layers(_tables(taxa, pathways, metabolites), metadata, columns)
     with threads(n_threads):
         network = fitting.fit_network(study, settings)
     announce(network.notes)
@@ -171,7 +171,7 @@ def _compare_groups(
     n_threads: int = 1,
 ) -> NetworkComparison:
     columns = with_group(network.visits.columns, group_column)
-    study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
+    study = _checked_layers(_tables(taxa, pathways, metabolites), metadata, columns)
     from q2_lgtm.network.edges.group_comparison import compare
 
     edges = network.table[network.table["credible"] == YES]
@@ -182,6 +182,18 @@ def _compare_groups(
     announce(note for note in comparison.notes if note not in network.notes)
     # The fit's notes on the design name any covariate that it left out.
     return replace(comparison, notes=tuple(dict.fromkeys(network.visits.notes + comparison.notes)))
+
+
+def _checked_layers(
+    tables: dict[str, biom.Table], metadata: qiime2.Metadata, columns: Columns
+) -> Study:
+    """Refuses a study whose subjects plainly come in clusters that it doesn't name."""
+    from q2_lgtm.evidence.cluster_check import check_clusters
+
+    frame = metadata.to_dataframe()
+    study = read_layers(tables, frame, columns)
+    check_clusters(study, frame)
+    return study
 
 
 def _tables(*tables: biom.Table | None) -> dict[str, biom.Table]:

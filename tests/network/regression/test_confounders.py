@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from q2_lgtm.network.edges import hypotheses
 from q2_lgtm.network.edges.group_comparison import compare
+from q2_lgtm.network.preparation.panel import prepare
+from q2_lgtm.network.search.structure import Structure
 from q2_lgtm.results.network.parts import NetworkSettings
 from q2_lgtm.study import InputError
 
@@ -99,13 +102,14 @@ def test_groups_are_compared_on_matched_gaps(layered):
         compared((1, 0))
 
 
-def test_a_drug_that_removes_most_taxa_makes_none_of_the_others_rise(fit):
-    """The last taxa are rare whatever the dose. The drug takes the rest to their floors."""
-
-    def make(rng):
-        dose = rng.random((N, T)) < 0.2
-        chances = np.where(np.arange(P) < 22, np.where(dose[:, :, None], 0.4, 0.95), 0.5)
-        return study(np.exp(series(rng)) * (rng.random((N, T, P)) < chances), dose=dose)
-
-    edges = credible(fit, make, ("dose",)).query("source == 'dose'")
-    assert edges["target"].isin(NAMES[22:]).sum() <= 2
+def test_a_drug_that_removes_most_taxa_makes_none_of_the_others_rise(layered):
+    """The drug takes most taxa to their floors, and leaves the last eight as they are."""
+    rng = np.random.default_rng(0)
+    dose = rng.random((N, T)) < 0.2
+    chances = np.where(np.arange(P) < 22, np.where(dose[:, :, None], 0.3, 0.95), 0.9)
+    made = study(np.exp(series(rng)) * (rng.random((N, T, P)) < chances), dose=dose)
+    families = hypotheses.test_candidates(
+        Structure(prepare(layered(*made, ("dose",)), NetworkSettings()))
+    )
+    (of_dose,) = (family for family in families if family.source.layer is None)
+    assert (of_dose.p_values[22:] < 0.01).sum() <= 1
