@@ -20,7 +20,7 @@ _NO_NUMBER = re.compile(
     re.I,
 )
 _WRITTEN_NUMBER = re.compile(r"[-+−]?[\d.,'\s]*\d\s?%?")
-_LOCAL_DATE = re.compile(r"\d{1,4}([-/.])\w{1,9}\1\d{1,4}\b.*")
+_LOCAL_DATE = re.compile(r"\d{1,4}([-/. ])\w{1,9}\1\d{1,4}\b.*")
 IF_UNKNOWN = "Leave a cell blank where its value is unknown, and write a number for a limit."
 
 
@@ -69,7 +69,8 @@ def as_numbers(column: pd.Series, notes: list[str], if_words: str = IF_UNKNOWN) 
     column = without_terms(column, notes)
     numbers = parsed(column.to_numpy())
     if (is_text := ~np.isfinite(numbers) & column.notna().to_numpy()).any():
-        text = sorted(_distinct(column[is_text]))
+        counts = column[is_text].astype(str).value_counts().sort_index()
+        text = list(counts.sort_values(kind="stable").index)  # the rarest may be the mistake
         raise InputError(
             f"Column {column.name!r} must hold numbers, but has {examples(text)} "
             f"({counted(is_text.sum(), 'sample')}). {_remedy(text)}{if_words}"

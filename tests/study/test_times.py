@@ -53,6 +53,7 @@ def test_large_numbers_that_are_no_dates_stay_numbers(read, metadata, times):
         (["Day-7", "Day0", "Day7"], "`state_order`"),
         (["Day 1", "Week 1", "Week 2"], "`state_order`"),
         (["pre", "mid", "post"], "`state_order`"),
+        (["1 Aug 2024", "9 Aug 2024", "2 Sep 2024"], "YYYY-MM-DD.*`state_order`"),
         (DAYS.strftime("%y%m%d").astype(float), "YYMMDD or DDMMYY.*`state_order`"),
         (["01/02/2024", "01/03/2024", "01/04/2024"], "DD/MM/YYYY or MM/DD/YYYY"),
     ],
