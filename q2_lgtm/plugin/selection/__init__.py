@@ -61,6 +61,15 @@ def register(plugin: Plugin) -> None:
     )
     register_action(
         plugin.methods,
+        methods._auto_topics,
+        inputs=INPUTS,
+        parameters={name: x for name, x in _SEARCH.items() if name in FIT or name == "max_topics"},
+        outputs=_SELECTION,
+        name="Choose the number of topics quickly",
+        description="Add topics until they stop helping, for `analyze` with `auto`.",
+    )
+    register_action(
+        plugin.methods,
         methods._select_topics,
         inputs={"trials": (List[TopicTrials], "The fits of every task.")},
         parameters={},

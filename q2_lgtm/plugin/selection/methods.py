@@ -1,4 +1,4 @@
-"""The hidden steps of `choose_topics`."""
+"""The hidden steps of `choose_topics`, and of `auto`."""
 
 from pathlib import Path
 
@@ -25,6 +25,22 @@ def _try_topic_counts(
 
     with threads(n_threads):
         return run_trials(study, settings, search, partition)
+
+
+def _auto_topics(
+    table: biom.Table,
+    metadata: qiime2.Metadata,
+    design: StudyParameters,
+    settings: TopicSettings,
+    search: SelectionSettings,
+    n_threads: int = 1,
+) -> TopicSelection:
+    study = checked_study(table, metadata, design)
+    from q2_lgtm.topics.selection.rules import select
+    from q2_lgtm.topics.selection.trials import run_quick_trials
+
+    with threads(n_threads):
+        return select([run_quick_trials(study, settings, search)])
 
 
 def _select_topics(trials: TopicTrials) -> TopicSelection:

@@ -1,4 +1,4 @@
-"""`choose_topics`, and the part of it that `analyze` uses."""
+"""`choose_topics`, and the quicker choice that `analyze` makes."""
 
 from q2_lgtm.plugin.settings_objects import as_arguments
 from q2_lgtm.plugin.study_parameters import StudyParameters
@@ -15,13 +15,6 @@ def choose_topics(
     search: SelectionSettings,
     n_threads=1,
 ):
-    selection = select_topics(ctx, table, metadata, design, settings, search, n_threads)
-    (visualization,) = ctx.get_action("lgtm", "_view_selection")(selection=selection)
-    return selection, visualization
-
-
-def select_topics(ctx, table, metadata, design, settings, search, n_threads):
-    """A TopicSelection artifact, from a task for each part of the counts."""
     try_counts = ctx.get_action("lgtm", "_try_topic_counts")
     # Start every task before reading any result, so that they can run side by side.
     tasks = [
@@ -37,4 +30,16 @@ def select_topics(ctx, table, metadata, design, settings, search, n_threads):
     # Older frameworks refuse a list that mixes recycled results with running ones.
     trials = [task.trials.result() for task in tasks]
     (selection,) = ctx.get_action("lgtm", "_select_topics")(trials=trials)
+    (visualization,) = ctx.get_action("lgtm", "_view_selection")(selection=selection)
+    return selection, visualization
+
+
+def select_topics(ctx, table, metadata, design, settings, search, n_threads):
+    """A TopicSelection artifact for `auto`. Each count starts from the last, so it is one task."""
+    (selection,) = ctx.get_action("lgtm", "_auto_topics")(
+        table=table,
+        metadata=metadata,
+        n_threads=n_threads,
+        **as_arguments(design, settings, search),
+    )
     return selection

@@ -42,8 +42,9 @@ class TopicTrials(Result):
     counts: pd.DataFrame  # a row per `n_topics`, with the measures of TopicSelection
     topics: pd.DataFrame  # a row per `n_topics` and `topic`: `share`, `feature` and `loading`
     loadings: np.ndarray  # (rows of `topics`, commonest features + 1 for all the rest)
-    held_out: str  # `subjects` or `visits`
+    held_out: str  # `subjects`, `clusters` or `visits`
     notes: tuple[str, ...] = ()
+    is_quick: bool = False  # as for `auto`: the fits are NMFs, each grown from the last
 
     def validate(self) -> None:
         require_columns(self.counts, {"n_topics": float, **_MEASURES})
@@ -76,6 +77,7 @@ class TopicSelection(TableResult):
     held_out: str = ""
     topics: pd.DataFrame = field(default_factory=pd.DataFrame)
     flows: pd.DataFrame = field(default_factory=pd.DataFrame)
+    is_quick: bool = False  # as in TopicTrials
 
     @property
     def recommended(self) -> int:

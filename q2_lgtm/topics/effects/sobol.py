@@ -25,6 +25,9 @@ from q2_lgtm.topics.gp.mixing import contribution, mix
 
 # A power of two, as Sobol' sequences need. In the tests, indices are within 0.02 of exact ones.
 _N_POINTS = 4096
+_N_REPLICATE_POINTS = (
+    1024  # replicates share their points, so most of the error leaves their spread
+)
 
 
 def sobol_indices(model: TopicModel, seed: int) -> pd.DataFrame:
@@ -34,7 +37,13 @@ def sobol_indices(model: TopicModel, seed: int) -> pd.DataFrame:
     """
     visits = model.study.visits
     replicates = bootstrap(described_gp(model), visits, model.shares, seed)
-    weighted, variance = total_effects(_pick_freeze_outputs(replicates, visits, seed))
+    estimate = Replicates(replicates.gp, replicates.weights[:1], replicates.subject_weights[:1])
+    clocks = [x for x in fixed_by_time(visits) if x not in replicates.gp.schedules]
+    exact, (weighted, variance) = (
+        total_effects(_pick_freeze_outputs(each, visits, clocks, n_points, seed))
+        for each, n_points in ((estimate, _N_POINTS), (replicates, _N_REPLICATE_POINTS))
+    )
+    weighted[:, :1], variance[:1] = exact
     # The aggregate, a variance-weighted mean of the topics' indices, joins them as a last topic.
     weighted, variance = (np.append(x, x.sum(-1, keepdims=True), -1) for x in (weighted, variance))
     # An index is a squared size, so intervals are made for its root, which is nearer to normal.
@@ -69,7 +78,9 @@ def total_effects(outputs: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray
     return np.stack(effects), base.var(axis=-1, dtype=float)
 
 
-def _pick_freeze_outputs(replicates: Replicates, visits: Visits, seed: int) -> Iterator[np.ndarray]:
+def _pick_freeze_outputs(
+    replicates: Replicates, visits: Visits, clocks: list[str], n_points: int, seed: int
+) -> Iterator[np.ndarray]:
     """The shares that `total_effects` takes, each (1 + replicates, topics, points).
 
     Each input is drawn apart from the others, as often as its values occur in the study.
@@ -80,8 +91,8 @@ def _pick_freeze_outputs(replicates: Replicates, visits: Visits, seed: int) -> I
     gp, observed = replicates.gp, encode_inputs(visits, visits)
     names = list(gp.kinds)
     time_column, *covariates, subject_column = names
-    uniform = qmc.Sobol(2 * len(names), seed=seed).random(_N_POINTS).T.reshape(2, len(names), -1)
-    with_time = [time_column, *(x for x in fixed_by_time(visits) if x not in gp.schedules)]
+    uniform = qmc.Sobol(2 * len(names), seed=seed).random(n_points).T.reshape(2, len(names), -1)
+    with_time = [time_column, *clocks]
     by_time = np.argsort(visits.times, kind="stable")
 
     def inputs_at(points: np.ndarray) -> Inputs:

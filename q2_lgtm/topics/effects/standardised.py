@@ -3,6 +3,9 @@
 This is regression standardisation, or the g-formula (Robins 1986), without its causal reading.
 """
 
+from functools import reduce
+from operator import iadd
+
 import numpy as np
 import pandas as pd
 
@@ -10,14 +13,14 @@ from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.study import Visits
 from q2_lgtm.topics.effects.bootstrap import Replicates
 from q2_lgtm.topics.effects.unexposed import carrying_weights
-from q2_lgtm.topics.gp.components import encode_inputs, time_since
+from q2_lgtm.topics.gp.components import Inputs, encode_inputs, stratify, time_since
 from q2_lgtm.topics.gp.mixing import (
     contribution,
     evenly_spaced,
     expected_shares,
     mix,
     representative,
-    summed_contributions,
+    softmax,
 )
 
 # Curves are given at the study's own times if it has few, and else at a grid of them, which is
@@ -47,7 +50,7 @@ class StandardisedShares:
         )
         self._grid_inputs = {name: values[rows.ravel()] for name, values in self.inputs.items()}
         self._grid_inputs[visits.columns.state] = self.times.repeat(rows.shape[1])
-        total = summed_contributions(replicates.gp, self._grid_inputs, replicates.weights)
+        total = _grid_total(replicates, self._grid_inputs)
         self._total = total.reshape(*total.shape[:2], *rows.shape)
         weights = replicates.subject_weights[:, visits.subjects[rows]] * is_sample
         self._weights = (weights / weights.sum(axis=2, keepdims=True)).astype(np.float32)
@@ -60,15 +63,26 @@ class StandardisedShares:
         """A curve over `times` for each value of the column. A value may differ at each time."""
         gp, weights = self.replicates.gp, self.replicates.weights
         own = contribution(gp, column, self._grid_inputs, weights)
-        others = self._total - own.reshape(self._total.shape)
-        curves = []
-        for value in values:
-            inputs = {
-                self.visits.columns.state: self.times,
-                column: np.broadcast_to(value, self.times.shape),
-            }
-            curves.append(self._mean(others + contribution(gp, column, inputs, weights)[..., None]))
-        return curves
+        others = np.subtract(self._total.reshape(own.shape), own, out=own)
+        inputs = {
+            self.visits.columns.state: np.tile(self.times, len(values)),
+            column: np.concatenate([np.broadcast_to(value, self.times.shape) for value in values]),
+        }
+        added = contribution(gp, column, inputs, weights)
+        by_value = (*added.shape[:2], len(values), len(self.times))
+        if gp.mixing == "average":
+            others = others.reshape(self._total.shape)
+            return [
+                self._mean(others + x[..., None])
+                for x in np.moveaxis(added.reshape(by_value), 2, 0)
+            ]
+        # softmax(a + b) is softmax(a) softmax(b) over its sum, so products of matrices give every
+        # value's mean. Each is (1 + replicates, times, rows, columns).
+        of_samples = softmax(others).reshape(self._total.shape).swapaxes(1, 2)  # topics x samples
+        of_values = softmax(added).reshape(by_value).swapaxes(1, 3).copy()  # values x topics
+        weighted = self._weights[:, :, None] / (of_values @ of_samples)  # values x samples
+        means = of_values * (weighted @ of_samples.swapaxes(2, 3))
+        return list(means.transpose(2, 0, 3, 1).astype(np.float64))
 
     def along(self, column: str, positions: np.ndarray) -> np.ndarray:
         """At values of a number, or at times since an event, averaged over the study's times.
@@ -143,6 +157,17 @@ class StandardisedShares:
         if gp.kinds[column] == "event":
             return gp.schedules[column].positions + position
         return times[self.inputs[column] == position]
+
+
+def _grid_total(replicates: Replicates, inputs: Inputs) -> np.ndarray:
+    """The summed contributions. What subjects have in common is computed once for them all."""
+    gp, weights = replicates.gp, replicates.weights
+    *shared, subject = gp.kinds
+    strata, distinct = stratify({name: inputs[name] for name in shared})
+    common = reduce(iadd, (contribution(gp, name, distinct, weights) for name in shared))
+    total = common.take(strata, axis=-1)
+    total += contribution(gp, subject, inputs, weights)
+    return total
 
 
 def _averaged_subjects(gp: AdditiveGP, visits: Visits) -> np.ndarray:

@@ -73,6 +73,10 @@ class Likelihood:
         """KL(y ‖ θB), summed over samples."""
         return self._profiles.values.xlogy(self._ratios).sum()
 
+    def excess(self) -> Tensor:
+        """For each cell, its term of the divergence where y is above θB, and else 0."""
+        return self._profiles.values.xlogy(self._ratios).clamp(min=0)
+
     def grad_shares(self) -> Tensor:
         """(topics, samples)"""
         return self._unpadded(self._profiles.sum_by_sample(self._ratios, self._loadings))

@@ -45,8 +45,11 @@ def warm_start(profiles: csr_matrix, design: Design, settings: TopicSettings) ->
     n_batches = math.ceil(n_samples / settings.batch_size)
     groups = [np.sort(rows) for rows in np.array_split(shuffled, n_batches)]
     batch_profiles = [SparseProfiles(profiles[rows], settings.device) for rows in groups]
-    shares, loadings = _kl_nmf(
-        batch_profiles, [tensor(svd_shares[rows].T) for rows in groups], tensor(svd_loadings)
+    shares, loadings = kl_nmf(
+        batch_profiles,
+        [tensor(svd_shares[rows].T) for rows in groups],
+        tensor(svd_loadings),
+        _NMF_UPDATES,
     )
     divergence = sum(
         Likelihood(batch, batch_shares, loadings).divergence().item()
@@ -88,13 +91,16 @@ def _nndsvd(profiles: csr_matrix, n_topics: int, seed: int) -> tuple[np.ndarray,
     return shares * loadings.sum(axis=1) + FLOOR, loadings + FLOOR
 
 
-def _kl_nmf(
-    batches: list[SparseProfiles], start_shares: list[Tensor], start_loadings: Tensor
+def kl_nmf(
+    batches: list[SparseProfiles],
+    start_shares: list[Tensor],
+    start_loadings: Tensor,
+    n_updates: int,
 ) -> tuple[list[Tensor], Tensor]:
     """Each batch's shares (topics, samples), and the loadings (topics, features)."""
     shares = [Simplex(start, axis=0) for start in start_shares]
     loadings = Simplex(start_loadings, axis=1)
-    for _ in range(_NMF_UPDATES):
+    for _ in range(n_updates):
         grad_loadings = torch.zeros_like(loadings.value)
         for profiles, batch_shares in zip(batches, shares, strict=True):
             likelihood = Likelihood(profiles, batch_shares.value, loadings.value)

@@ -47,12 +47,15 @@ def contribution(gp: AdditiveGP, column: str, inputs: Inputs, weights: np.ndarra
     )
     if parts[0].kind == "subject":
         by_subject = own.reshape(*own.shape[:-1], -1, parts[0].width)
-        output = np.einsum("...nq,nq->...n", by_subject.take(inputs[column], -2), columns)
+        output = by_subject[..., 0].take(inputs[column], -1)  # an offset's column is all ones
+        if parts[0].basis.size:
+            sines = by_subject[..., 1:].take(inputs[column], -2)
+            output += np.einsum("...nq,nq->...n", sines, columns[:, 1:])
     else:
         output = np.tensordot(own, columns, axes=(-1, 1))
     if gp.mixing == "average":
         output = softmax(output)
-    output *= is_observed(parts[0], inputs)
+    output[..., ~is_observed(parts[0], inputs)] = 0
     return output
 
 

@@ -27,9 +27,10 @@ def align(topics: pd.DataFrame, loadings: np.ndarray) -> tuple[pd.DataFrame, pd.
     costs = js_distances(loadings, loadings) ** 2
     mass = np.zeros_like(costs)  # from coarser models in rows to finer ones in columns
     models = [np.flatnonzero(counts == count) for count in np.unique(counts)]
-    for coarse, fine in combinations(models, 2):
-        pairs = np.ix_(coarse, fine)
-        mass[pairs] = optimal_transport(shares[coarse], shares[fine], costs[pairs])
+    pairs = list(combinations(models, 2))
+    plans = optimal_transports([(shares[a], shares[b], costs[np.ix_(a, b)]) for a, b in pairs])
+    for pair, plan in zip(pairs, plans, strict=True):
+        mass[np.ix_(*pair)] = plan
     sizes = np.maximum(shares, _NO_MASS)
     leaving, arriving = mass / sizes[:, None], mass / sizes
 
@@ -54,14 +55,27 @@ def align(topics: pd.DataFrame, loadings: np.ndarray) -> tuple[pd.DataFrame, pd.
     return scored, flows
 
 
-def optimal_transport(supply: np.ndarray, demand: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """The cheapest (sources, targets) plan with these row and column sums: a linear program."""
-    sources, targets = np.indices(costs.shape).reshape(2, -1)
-    cells = np.tile(np.arange(costs.size), 2)
-    sums = sparse.csr_matrix((np.ones(len(cells)), (np.r_[sources, len(supply) + targets], cells)))
-    # The last sum follows from the others, and could contradict them by a rounding error.
-    plan = linprog(costs.ravel(), A_eq=sums[:-1], b_eq=np.r_[supply, demand][:-1])
-    return plan.x.reshape(costs.shape).clip(min=0)
+def optimal_transports(
+    problems: list[tuple[np.ndarray, np.ndarray, np.ndarray]],
+) -> list[np.ndarray]:
+    """For each supply, demand and (sources, targets) costs, the cheapest plan with those row and
+    column sums. They are solved as one linear program, since each call has a large fixed cost."""
+    if not problems:
+        return []
+    blocks, totals, costs = [], [], [cost for _, _, cost in problems]
+    for supply, demand, cost in problems:
+        sources, targets = np.indices(cost.shape).reshape(2, -1)
+        sums = np.vstack([np.eye(len(supply))[:, sources], np.eye(len(demand))[:, targets]])
+        # The last sum follows from the others, and could contradict them by a rounding error.
+        blocks.append(sparse.coo_matrix(sums[:-1]))
+        totals.append(np.r_[supply, demand][:-1])
+    cells = linprog(
+        np.concatenate([cost.ravel() for cost in costs]),
+        A_eq=sparse.block_diag(blocks),
+        b_eq=np.concatenate(totals),
+    ).x.clip(min=0)
+    plans = np.split(cells, np.cumsum([cost.size for cost in costs])[:-1])
+    return [plan.reshape(cost.shape) for plan, cost in zip(plans, costs, strict=True)]
 
 
 def _paths(match: np.ndarray, n_finest: int) -> np.ndarray:

@@ -31,7 +31,8 @@ def select(trials: Sequence[TopicTrials]) -> TopicSelection:
     table["recommended"] = np.where(table.index == place, "yes", "no")
     is_best = likelihood == likelihood.max()
     table["elbow"] = np.where(is_best & (is_best.cumsum() == 1), "yes", "no")
-    return TopicSelection(table, trials[0].notes, rule, trials[0].held_out, topics, flows)
+    first = trials[0]
+    return TopicSelection(table, first.notes, rule, first.held_out, topics, flows, first.is_quick)
 
 
 def recommend(explained: np.ndarray) -> tuple[int, str]:
@@ -54,6 +55,16 @@ def recommend(explained: np.ndarray) -> tuple[int, str]:
     if len(places) and places[-1] >= last_worthwhile:
         return int(places[-1]), "break"
     return last_worthwhile, "upper limit" if last_worthwhile == len(gains) else "small gains"
+
+
+def has_levelled_off(explained: np.ndarray) -> bool:
+    """Whether the curve has gone far enough past the recommended count, and further topics that
+    gained what the last did would leave the recommendation as it is."""
+    place, rule = recommend(explained)
+    if len(explained) - 1 - place <= _COUNTS_PAST_BREAK:
+        return False
+    further = explained[-1] + (explained[-1] - explained[-2]) * np.arange(1, _COUNTS_PAST_BREAK + 1)
+    return recommend(np.r_[explained, further]) == (place, rule)
 
 
 def profile_likelihood(losses: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Fits of one study at several numbers of topics, and what is measured on each."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,12 @@ from tqdm import tqdm
 
 from q2_lgtm.results.topic_model import TopicSettings, topic_ids
 from q2_lgtm.results.topics.selection import SelectionSettings, TopicTrials
-from q2_lgtm.study import InputError, Study
+from q2_lgtm.study import InputError, Study, Visits
 from q2_lgtm.study.errors import counted
+from q2_lgtm.topics.factorisation.growing import GrowingNMF
 from q2_lgtm.topics.factorisation.shares import infer_shares
 from q2_lgtm.topics.factorisation.training import train_topics
+from q2_lgtm.topics.selection.rules import has_levelled_off, recommend
 from q2_lgtm.validation.folds import subject_folds
 from q2_lgtm.validation.metrics import (
     greatest_topic_distance,
@@ -21,8 +23,9 @@ from q2_lgtm.validation.metrics import (
     topic_distance,
 )
 
-# Halves of fewer subjects would be unlike each other, and no topic would carry over.
-_FEWEST_SUBJECTS_TO_HOLD_OUT = 16
+# Halves of fewer subjects, or of a trial's few samples, would be unlike each other, and no topic
+# would carry over.
+_FEWEST_CLUSTERS_TO_HOLD_OUT, _FEWEST_SAMPLES_TO_HOLD_OUT = 16, 200
 # Of the study's mean profile, in held-out predictions: a feature may be absent from one half.
 _SMOOTHING = 1e-3
 _ALIGNED_FEATURES = 2000  # bounds what is stored for every topic; the rest are summed into one
@@ -40,61 +43,125 @@ def run_trials(
     study = _subsampled(study, settings.random_seed)
     feasible = _feasible_counts(study, search.min_topics, search.max_topics)
     counts = feasible[partition % len(feasible) :: search.n_tasks]
-    notes = study.notes
-    if feasible[-1] < search.max_topics:
-        notes += (f"The study is too small to compare more than {counted(feasible[-1], 'topic')}.",)
     seeds = [(settings.random_seed + repeat) % 2**32 for repeat in range(search.n_repeats)]
-    splits = [_SplitHalves(study, seed) for seed in seeds]
-    commonest = np.argsort(-splits[0].mean_profile, kind="stable")[:_ALIGNED_FEATURES]
-    rows, topics, loadings = [], [], []
+    splits = [_SplitHalves(study, _held_out(study.visits), seed) for seed in seeds]
+    trials = []
     for count in tqdm(counts, "Topic counts", leave=False, disable=None):
         runs = [replace(settings, n_topics=count, random_seed=seed) for seed in seeds]
         fits = [train_topics(study, run).loadings for run in runs]
-        shares = infer_shares(study.profiles, fits[0], settings.device)
         held_out = pd.DataFrame(
-            split.measures(run) for split, run in zip(splits, runs, strict=True)
+            split.measures([train_topics(half, run).loadings for half in split.halves], run.device)
+            for split, run in zip(splits, runs, strict=True)
         )
+        shares = infer_shares(study.profiles, fits[0], settings.device)
+        trials.append(_Trial(fits, shares, dict(held_out.mean())))
+    return _collected(study, trials, splits[0].held_out, _limit_notes(feasible, search))
+
+
+def run_quick_trials(
+    study: Study, settings: TopicSettings, search: SelectionSettings
+) -> TopicTrials:
+    """For `auto`: counts from 1 until the curve has levelled off, each an NMF grown from the last.
+
+    Visits are held out, since the topics are to describe these subjects. Only the recommended count
+    gets the whole training, so that its topics are those of the model.
+    """
+    study = _subsampled(study, settings.random_seed)
+    feasible = _feasible_counts(study, 1, search.max_topics)
+    split = _SplitHalves(study, "visits", settings.random_seed)
+    whole, *halves = (GrowingNMF(each.profiles) for each in (study, *split.halves))
+    trials: list[_Trial] = []
+    for count in feasible:
+        for nmf in (whole, *halves) if count > 1 else ():
+            nmf.add_topic()
+        held_out = split.measures([half.loadings for half in halves], "cpu")
+        trials.append(_Trial([whole.loadings], whole.shares, held_out))
+        explained = np.array([trial.held_out["explained"] for trial in trials])
+        if is_settled := has_levelled_off(explained):
+            break
+    place, _ = recommend(explained)
+    loadings = train_topics(study, replace(settings, n_topics=place + 1)).loadings
+    shares = infer_shares(study.profiles, loadings, settings.device)
+    trials[place] = _Trial([loadings], shares, trials[place].held_out)
+    notes = () if is_settled else _limit_notes(feasible, search)
+    return replace(_collected(study, trials, split.held_out, notes), is_quick=True)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One count."""
+
+    fits: list[np.ndarray]  # the whole study's loadings, for each seed
+    shares: np.ndarray  # under the first
+    held_out: dict[str, float]
+
+
+def _collected(
+    study: Study, trials: list[_Trial], held_out: str, notes: tuple[str, ...]
+) -> TopicTrials:
+    commonest = np.argsort(-_mean_profile(study), kind="stable")[:_ALIGNED_FEATURES]
+    rows, topics, loadings = [], [], []
+    for trial in trials:
+        fits, mean_shares = trial.fits, trial.shares.mean(axis=0)
         rows.append(
             {
-                "n_topics": count,
-                "nll": mixture_nll(study.profiles, shares, fits[0]).mean(),
-                **held_out.mean(),
+                "n_topics": len(mean_shares),
+                "nll": mixture_nll(study.profiles, trial.shares, fits[0]).mean(),
+                **trial.held_out,
                 "diversity": np.mean([least_js_divergence(fit) for fit in fits]),
                 "seed_distance": greatest_topic_distance(fits) if len(fits) > 1 else np.nan,
             }
         )
-        order = np.argsort(-shares.mean(axis=0), kind="stable")
-        topics.append(_topic_table(study, fits[0][order], shares.mean(axis=0)[order]))
+        order = np.argsort(-mean_shares, kind="stable")
+        topics.append(_topic_table(study, fits[0][order], mean_shares[order]))
         loadings.append(fits[0][np.ix_(order, commonest)])
     kept = np.vstack(loadings)
     return TopicTrials(
         pd.DataFrame(rows),
         pd.concat(topics, ignore_index=True),
         np.column_stack([kept, (1 - kept.sum(axis=1)).clip(min=0)]),
-        splits[0].held_out,
-        notes,
+        held_out,
+        study.notes + notes,
     )
+
+
+def _limit_notes(feasible: range, search: SelectionSettings) -> tuple[str, ...]:
+    if feasible[-1] == search.max_topics:
+        return ()
+    return (f"The study is too small to compare more than {counted(feasible[-1], 'topic')}.",)
+
+
+def _held_out(visits: Visits) -> str:
+    sizes = np.bincount(visits.clusters)
+    is_large = (
+        len(sizes) >= _FEWEST_CLUSTERS_TO_HOLD_OUT and len(visits) >= _FEWEST_SAMPLES_TO_HOLD_OUT
+    )
+    # One cluster with most of the samples would make up a half alone.
+    if not is_large or sizes.max() > len(visits) / 2:
+        return "visits"
+    return "clusters" if visits.columns.has_clusters else "subjects"
 
 
 class _SplitHalves:
     """Two halves of a study. Each is reconstructed from the topics of the other (appendix F.3)."""
 
-    def __init__(self, study: Study, seed: int) -> None:
-        subjects = study.visits.subjects
-        sizes = np.bincount(subjects)
-        # One subject with most of the samples would make up a half alone.
-        if len(sizes) >= _FEWEST_SUBJECTS_TO_HOLD_OUT and sizes.max() <= len(subjects) / 2:
-            self.held_out, half = "subjects", subject_folds(subjects, 2, seed, sizes[subjects])
+    def __init__(self, study: Study, held_out: str, seed: int) -> None:
+        clusters = study.visits.clusters
+        if held_out == "visits":
+            # One of each two consecutive samples, at random: taking turns would put each of two
+            # body sites, or before and after, in a half of its own.
+            pairs, place = np.divmod(np.arange(len(clusters)), 2)
+            half = place ^ np.random.default_rng(seed).integers(2, size=pairs[-1] + 1)[pairs]
         else:
-            self.held_out, half = "visits", np.arange(len(subjects)) % 2
-        self._halves = [study.subset(half == each) for each in (0, 1)]
-        self.mean_profile = _mean_profile(study)
+            half = subject_folds(clusters, 2, seed, np.bincount(clusters)[clusters])
+        self.held_out, self.halves = held_out, [study.subset(half == each) for each in (0, 1)]
+        self._mean_profile = _mean_profile(study)
         self._entropy = entr(study.profiles.data).sum() / len(half)
-        self._one_topic = self._nll([_mean_profile(each)[None] for each in self._halves], "cpu")
+        self._one_topic = self._nll([_mean_profile(each)[None] for each in self.halves], "cpu")
 
-    def measures(self, settings: TopicSettings) -> dict[str, float]:
-        fits = [train_topics(half, settings).loadings for half in self._halves]
-        nll = self._nll(fits, settings.device)
+    def measures(self, fits: list[np.ndarray], device: str) -> dict[str, float]:
+        """Of the loadings that were fitted to each half."""
+        nll = self._nll(fits, device)
         return {
             "held_out_nll": nll,
             "explained": (self._one_topic - nll) / max(self._one_topic - self._entropy, 1e-6),
@@ -103,8 +170,8 @@ class _SplitHalves:
 
     def _nll(self, fits: list[np.ndarray], device: str) -> float:
         losses = []
-        for fit, other in zip(fits, reversed(self._halves), strict=True):
-            loadings = (1 - _SMOOTHING) * fit + _SMOOTHING * self.mean_profile
+        for fit, other in zip(fits, reversed(self.halves), strict=True):
+            loadings = (1 - _SMOOTHING) * fit + _SMOOTHING * self._mean_profile
             shares = infer_shares(other.profiles, loadings, device)
             losses.append(mixture_nll(other.profiles, shares, loadings))
         return float(np.concatenate(losses).mean())

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import wasserstein_distance
 
-from q2_lgtm.topics.selection.alignment import align, optimal_transport
+from q2_lgtm.topics.selection.alignment import align, optimal_transports
 
 
 def test_transport_on_a_line_costs_the_wasserstein_distance():
@@ -11,7 +11,7 @@ def test_transport_on_a_line_costs_the_wasserstein_distance():
     here, there = rng.random(4), rng.random(7)
     supply, demand = rng.dirichlet(np.ones(4)), rng.dirichlet(np.ones(7))
     costs = np.abs(here[:, None] - there)
-    plan = optimal_transport(supply, demand, costs)
+    _, plan = optimal_transports([(demand, supply, 1 - costs.T), (supply, demand, costs)])
     np.testing.assert_allclose(plan.sum(axis=1), supply)
     np.testing.assert_allclose(plan.sum(axis=0), demand)
     assert (plan * costs).sum() == pytest.approx(wasserstein_distance(here, there, supply, demand))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.made_up import with_columns
+from benchmarks.topic_counts import small_trial
 from q2_lgtm.results.result import FormatError
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.results.topics.selection import SelectionSettings
@@ -12,7 +13,7 @@ from q2_lgtm.study import Columns, InputError
 from q2_lgtm.study.simulate import SimulationSettings, simulate_study
 from q2_lgtm.topics.fitting import fit_topics
 from q2_lgtm.topics.selection.rules import select
-from q2_lgtm.topics.selection.trials import run_trials
+from q2_lgtm.topics.selection.trials import _held_out, _SplitHalves, run_quick_trials, run_trials
 
 
 def simulated(**settings):
@@ -97,3 +98,51 @@ def test_a_large_study_is_compared_on_a_part(n_subjects, n_times, used):
     selection = chosen(study, min_topics=4, max_topics=4)
     assert used in selection.notes[-1]
     assert selection.table["explained"][0] > 0.9
+
+
+def quickly_chosen(study):
+    selection = select([run_quick_trials(study, TopicSettings(), SelectionSettings())])
+    selection.validate()
+    return selection
+
+
+@pytest.mark.parametrize(("truth", "n_subjects"), [(3, 8), (6, 12), (9, 30)])
+def test_auto_finds_the_true_count_and_stops_soon_after(truth, n_subjects):
+    study = simulated(n_topics=truth, n_subjects=n_subjects)
+    selection = quickly_chosen(study)
+    assert (selection.recommended, selection.rule) == (truth, "break")
+    assert selection.table["n_topics"].max() == truth + 4
+    shown, model = (
+        selection.topics.query("n_topics == @truth"),
+        fit_topics(study, TopicSettings(truth)),
+    )
+    assert shown["feature"].tolist() == model.topic_loadings.idxmax().tolist()
+
+
+def test_auto_stops_where_a_tiny_study_does(tiny):
+    assert "too small to compare more than 3 topics" in quickly_chosen(tiny).notes[-1]
+
+
+def test_identical_samples_need_one_topic(tiny):
+    same = tiny.with_profiles(tiny.profiles[np.zeros(len(tiny.visits), int)])
+    assert quickly_chosen(same).recommended == 1
+
+
+def test_a_small_trial_gets_enough_topics(cohorts):
+    trial = small_trial(cohorts["hmp2"].study(), seed=0)
+    assert 4 <= quickly_chosen(trial).recommended <= 9
+    assert chosen(trial, max_topics=9).recommended >= 4
+
+
+def test_each_half_has_both_of_two_visits():
+    study = simulated(n_subjects=30, n_time_points=2, missing_visits=0)
+    for half in _SplitHalves(study, "visits", 0).halves:
+        assert 0.25 < half.visits.times.mean() < 0.75
+
+
+def test_cage_mates_are_held_out_together():
+    made = simulate_study(SimulationSettings(n_subjects=48, n_features=20))
+    made.metadata["cage"] = pd.factorize(made.metadata["subject"])[0] // 3
+    study = made.study(Columns("time", "subject", cluster="cage"))
+    first, second = _SplitHalves(study, _held_out(study.visits), 0).halves
+    assert not set(first.visits.frame["cage"]) & set(second.visits.frame["cage"])
