@@ -40,3 +40,18 @@ def test_the_page_gives_the_count_its_reason_and_the_flow(tmp_path, open_report)
 def test_a_range_that_ends_too_soon_says_so(explained, tmp_path, open_report):
     write_selection(tmp_path, selection_of(explained))
     assert "a higher max_topics" in open_report(tmp_path).text()
+
+
+@pytest.mark.parametrize(
+    ("gains", "said"),
+    [
+        ([20, 10, 3, 3, 2, 2], "less than 4% each. "),
+        ([20, 10, 3, 4.4, 2, 2], "each on average, though the step to 5 topics gains 4.4%. "),
+    ],
+)
+def test_what_is_said_of_further_topics_is_true_of_the_table(gains, said, tmp_path, open_report):
+    write_selection(tmp_path, selection_of(np.cumsum([0, *gains]) / 100))
+    text = open_report(tmp_path).show_everything().text()
+    assert said in text
+    assert f"{gains[3]:.1f}%" in text.split("Gain")[1]
+    assert "nan" not in text.split()

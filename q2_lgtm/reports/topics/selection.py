@@ -23,13 +23,6 @@ from q2_lgtm.reports.wording import percent
 from q2_lgtm.results.topics.selection import SMALL_GAIN, TopicSelection
 from q2_lgtm.study.errors import counted
 
-_REASONS = {
-    "break": "Further topics gain almost nothing, so the study has about this many distinct ones.",
-    "small gains": f"Further topics gain less than {SMALL_GAIN:.0%} each. There is no sharp break, "
-    "so this is a useful resolution and not a true number of communities.",
-    "upper limit": "This is the most that was tried, and more might gain much. Run choose-topics "
-    "with a higher max_topics.",
-}
 _MEASURES = {
     "explained": ("Held-out variation explained", "higher is better"),
     "diversity": ("Diversity", "higher is more distinct"),
@@ -40,6 +33,8 @@ _HEADINGS = {
     "n_topics": "Topics",
     "nll": "NLL",
     "held_out_nll": "Held-out NLL",
+    "explained": _MEASURES["explained"][0],
+    "gain": "Gain",
     **{column: title for column, (title, _) in _MEASURES.items()},
     "profile_likelihood": "Profile log-likelihood",
 }
@@ -66,16 +61,37 @@ def selection_methods(selection: TopicSelection) -> list[str]:
     counts = selection.table["n_topics"]
     reason = {
         "break": "after which the reconstruction levelled off",
-        "small gains": f"after which each topic explained less than {SMALL_GAIN:.0%} more of the "
-        "held-out variation",
+        "small gains": f"after which further topics explained on average less than {SMALL_GAIN:.0%} "
+        "more of the held-out variation each",
         "upper limit": "the most that were tried",
     }[selection.rule]
+    fits = "Non-negative matrix factorisations" if selection.is_quick else f"Models {cite('lgtm')}"
     return [
-        f"Models {cite('lgtm')} with {counts.min()} to {counts.max()} topics were fitted to each "
+        f"{fits} with {counts.min()} to {counts.max()} topics were fitted to each "
         f"half of the {selection.held_out} and scored by their reconstruction of the other half, "
         f"which recommended {selection.recommended}, {reason}.",
         f"Topics were aligned across models by optimal transport {cite('topic_alignment')}.",
     ]
+
+
+def _reason(selection: TopicSelection) -> str:
+    """The rule smooths the gains, so this says what the table itself shows."""
+    if selection.rule == "upper limit":
+        return (
+            "This is the most that was tried, and more might gain much. Run choose-topics with a "
+            "higher max_topics."
+        )
+    explained = selection.table.set_index("n_topics")["explained"].loc[selection.recommended :]
+    gains = explained.diff().dropna()
+    found = f"Further topics gain less than {SMALL_GAIN:.0%} each"
+    if round(gains.max(), 3) >= SMALL_GAIN:  # as the table prints it
+        found += f" on average, though the step to {gains.idxmax()} topics gains {gains.max():.1%}"
+    if selection.rule == "break":
+        return f"{found}. The curve breaks here, so the study has about this many distinct ones."
+    return (
+        f"{found}. There is no sharp break, so this is a useful resolution and not a true number "
+        "of communities."
+    )
 
 
 def _findings(selection: TopicSelection) -> list[str]:
@@ -87,7 +103,7 @@ def _findings(selection: TopicSelection) -> list[str]:
             counted(selection.recommended, "topic"),
             percent(max(chosen["explained"], 0)),
             selection.held_out,
-            _REASONS[selection.rule],
+            _reason(selection),
         )
     ]
     if selection.elbow not in (None, selection.recommended):
@@ -145,8 +161,14 @@ def _curves(selection: TopicSelection) -> list[Block]:
         "the two most similar topics. A distance is the mean Jensen-Shannon distance between the "
         "matched topics of two fits."
     )
-    frame = table[list(_HEADINGS)].dropna(axis=1, how="all").rename(columns=_HEADINGS)
-    formats = {_HEADINGS["explained"]: percent}
+    if selection.is_quick:
+        caption += (
+            " These are quick factorisations, but for the recommended count's own topics. "
+            "choose-topics trains every count in full."
+        )
+    shown_table = table.assign(gain=table["explained"].diff())
+    frame = shown_table[list(_HEADINGS)].dropna(axis=1, how="all").rename(columns=_HEADINGS)
+    formats = {_HEADINGS["explained"]: percent, "Gain": lambda gain: f"{gain:.1%}"}
     measures = Table("topic-counts", frame, "NLL is the loss of reconstruction.", formats, table)
     return [
         Figure("topic-count-curves", alt.hconcat(*panels), caption),
