@@ -9,6 +9,7 @@ import pandas as pd
 from q2_lgtm.results.result import Result, require, require_columns
 from q2_lgtm.results.topics.additive_gp import AdditiveGP, Kernel, Mixing
 from q2_lgtm.results.topics.personal import PersonalLayer
+from q2_lgtm.results.topics.reference import ReferenceFit
 from q2_lgtm.study import Study
 
 LOSS_TERMS = ("reconstruction", "alignment", "prior")
@@ -43,6 +44,7 @@ class TopicModel(Result):
     gp: AdditiveGP
     training: Training
     personal: PersonalLayer
+    reference: ReferenceFit | None = None  # where the topics are another study's
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -55,6 +57,8 @@ class TopicModel(Result):
 
     @property
     def topic_ids(self) -> pd.Index:
+        if self.reference:
+            return pd.Index(self.reference.topics["topic"].tolist())
         return topic_ids(len(self.loadings))
 
     @property
@@ -90,6 +94,8 @@ class TopicModel(Result):
         require_columns(self.training.losses, dict.fromkeys(("step", *LOSS_TERMS), float))
         self.gp.validate(study.visits, n_topics)
         self.personal.validate(n_samples)
+        if self.reference:
+            self.reference.validate(n_topics)
 
 
 def topic_ids(n_topics: int) -> pd.Index:

@@ -61,8 +61,8 @@ def selection_methods(selection: TopicSelection) -> list[str]:
     counts = selection.table["n_topics"]
     reason = {
         "break": "after which the reconstruction levelled off",
-        "small gains": f"after which further topics explained on average less than {SMALL_GAIN:.0%} "
-        "more of the held-out variation each",
+        "small gains": "after which further topics explained on average less than "
+        f"{SMALL_GAIN:.0%} more of the held-out variation each",
         "upper limit": "the most that were tried",
     }[selection.rule]
     fits = "Non-negative matrix factorisations" if selection.is_quick else f"Models {cite('lgtm')}"

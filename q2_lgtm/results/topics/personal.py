@@ -59,6 +59,8 @@ class Target:
     population: Calibration  # for a subject without samples
     covariates: Calibration  # for covariates and the subject's fitted effect
     personal: tuple[Calibration, ...]  # one for each of PersonalLayer.difficulty_classes
+    # As `covariates`, after the subject's last sample. Without one, `covariates` serves there too.
+    forecast: Calibration | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,5 +101,7 @@ class PersonalLayer:
                 "Its personal layer has a weight outside 0 to 1.",
             )
             target.stacking.validate()
-            for part in (target.population, target.covariates, *target.personal):
+            for part in filter(
+                None, (target.population, target.covariates, target.forecast, *target.personal)
+            ):
                 part.validate()

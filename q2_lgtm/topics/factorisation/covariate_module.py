@@ -11,7 +11,7 @@ from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.results.topics.additive_gp import AdditiveGP, Component
 from q2_lgtm.topics.factorisation.variational import (
     START_LOG_SD,
-    Batch,
+    DesignBatch,
     Draw,
     gaussian_noise,
     log_softmax_backward,
@@ -59,7 +59,7 @@ class CovariateModule:
         self._log_sd = torch.full_like(self._mean, START_LOG_SD)
         self.parameters = [self._mean, self._log_sd]
 
-    def draw(self, batch: Batch) -> Draw:
+    def draw(self, batch: DesignBatch) -> Draw:
         """One draw of the batch's expected log shares. Its gradients include `weighted_kl`'s."""
         noise = gaussian_noise(self._log_sd, self._random)
         weights, weights_backward = self._weights(self._mean + noise)
@@ -124,7 +124,7 @@ class CovariateModule:
         return whitened * prior_sd, backward
 
     @staticmethod
-    def _add(batch: Batch, shared: Tensor, subject_logits: Tensor) -> Draw:
+    def _add(batch: DesignBatch, shared: Tensor, subject_logits: Tensor) -> Draw:
         """One softmax of the components' sum."""
         log_shares = torch.addmm(subject_logits, shared, batch.shared).log_softmax(0)
 
@@ -135,7 +135,7 @@ class CovariateModule:
 
         return Draw(log_shares, backward)
 
-    def _average(self, batch: Batch, shared: Tensor, subject_logits: Tensor) -> Draw:
+    def _average(self, batch: DesignBatch, shared: Tensor, subject_logits: Tensor) -> Draw:
         """Eq. 4: the mean of each component's softmax, over the components that are observed."""
         shared_logits = (self._membership * shared) @ batch.shared
         outputs = torch.cat([shared_logits, subject_logits[None]]).softmax(1)

@@ -12,13 +12,14 @@ from torch import Tensor
 from tqdm import tqdm
 
 from q2_lgtm.results.topic_model import LOSS_TERMS, TopicSettings, Training
-from q2_lgtm.results.topics.additive_gp import AdditiveGP
+from q2_lgtm.results.topics.additive_gp import AdditiveGP, Component
 from q2_lgtm.study import InputError, Study
 from q2_lgtm.study.errors import counted
 from q2_lgtm.topics.factorisation.adam import Adam
 from q2_lgtm.topics.factorisation.autoencoder import Autoencoder, Encoder
 from q2_lgtm.topics.factorisation.covariate_module import CovariateModule
 from q2_lgtm.topics.factorisation.shares import as_proportions
+from q2_lgtm.topics.factorisation.variational import DesignBatch, as_tensor, batch_rows
 from q2_lgtm.topics.factorisation.warm_start import warm_start
 from q2_lgtm.topics.gp.components import Design, build_components, build_design, encode_inputs
 
@@ -70,8 +71,9 @@ def train_topics(study: Study, settings: TopicSettings) -> TrainedTopics:
     start = warm_start(study.profiles, design, settings)
     random = torch.Generator(settings.device).manual_seed(settings.random_seed)
     encoder = Encoder(len(study.feature_ids), settings, random)
-    kl_weight = 1 / max(_DRAWS_PER_SAMPLE * len(visits), _MIN_DRAWS)
-    covariates = CovariateModule(components, len(visits.subject_ids), settings, random, kl_weight)
+    covariates = CovariateModule(
+        components, len(visits.subject_ids), settings, random, _kl_weight(len(visits))
+    )
     model = Autoencoder(
         start.loading_logits, encoder, covariates, defaults.repulsion * start.divergence
     )
@@ -84,6 +86,43 @@ def train_topics(study: Study, settings: TopicSettings) -> TrainedTopics:
 
     training = _run_until_converged(step, settings, defaults, len(start.batches))
     return TrainedTopics(as_proportions(model.loadings()), covariates.posterior(), design, training)
+
+
+@torch.inference_mode()
+def train_covariates(
+    components: tuple[Component, ...],
+    design: Design,
+    shares: np.ndarray,
+    rows: np.ndarray,
+    settings: TopicSettings,
+) -> tuple[AdditiveGP, Training]:
+    """The variational GP alone, trained on these `rows` of fixed `shares` (samples, topics).
+
+    Only the alignment and prior terms of Eq. 5 depend on it, so the reconstruction is given as 0.
+    """
+    device, n_subjects = settings.device, design.subjects.max() + 1
+    random = torch.Generator(device).manual_seed(settings.random_seed)
+    covariates = CovariateModule(components, n_subjects, settings, random, _kl_weight(len(rows)))
+    groups = [rows[places] for places in batch_rows(len(rows), settings)]
+    batches = cycle(
+        [(DesignBatch.of(design, x, device), as_tensor(shares[x].T, device)) for x in groups]
+    )
+    optimizer = Adam(covariates.parameters)
+
+    def step(rate: float) -> Tensor:
+        batch, observed = next(batches)
+        expected, scaled = covariates.draw(batch), observed / observed.shape[1]
+        alignment = (scaled.xlogy(observed) - scaled * expected.log_shares).sum()
+        terms = torch.stack([torch.zeros_like(alignment), alignment, covariates.weighted_kl()])
+        optimizer.update_parameters(expected.backward(-scaled), rate)
+        return terms
+
+    training = _run_until_converged(step, settings, _DEFAULTS[settings.mixing], len(groups))
+    return covariates.posterior(), training
+
+
+def _kl_weight(n_samples: int) -> float:
+    return 1 / max(_DRAWS_PER_SAMPLE * n_samples, _MIN_DRAWS)
 
 
 def _run_until_converged(

@@ -1,8 +1,8 @@
 """Where training begins: NNDSVD refined by KL NMF, and the study cut into fixed batches."""
 
-import math
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.topics.factorisation.shares import FLOOR, Simplex
 from q2_lgtm.topics.factorisation.sparse_likelihood import Likelihood, SparseProfiles
-from q2_lgtm.topics.factorisation.variational import Batch
+from q2_lgtm.topics.factorisation.variational import Batch, DesignBatch, as_tensor, batch_rows
 from q2_lgtm.topics.gp.components import Design
 
 _NMF_UPDATES = 30  # enough for seeds nearly to agree; training does the rest
@@ -35,15 +35,10 @@ def warm_start(profiles: csr_matrix, design: Design, settings: TopicSettings) ->
     NNDSVD (Boutsidis and Gallopoulos 2008) is followed by the multiplicative updates of NMF under
     the Kullback-Leibler divergence (Lee and Seung 2001).
     """
-
-    def tensor(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(settings.device)
-
+    tensor = partial(as_tensor, device=settings.device)
     n_samples, n_features = profiles.shape
     svd_shares, svd_loadings = _nndsvd(profiles, settings.n_topics, settings.random_seed)
-    shuffled = np.random.default_rng(settings.random_seed).permutation(n_samples)
-    n_batches = math.ceil(n_samples / settings.batch_size)
-    groups = [np.sort(rows) for rows in np.array_split(shuffled, n_batches)]
+    groups = batch_rows(n_samples, settings)
     batch_profiles = [SparseProfiles(profiles[rows], settings.device) for rows in groups]
     shares, loadings = kl_nmf(
         batch_profiles,
@@ -56,17 +51,12 @@ def warm_start(profiles: csr_matrix, design: Design, settings: TopicSettings) ->
         for batch, batch_shares in zip(batch_profiles, shares, strict=True)
     )
 
-    width = design.per_subject.shape[1]
-    places = design.shared.shape[1] + design.subjects[:, None] * width + np.arange(width)
     batches = [
         Batch(
             profiles=batch,
             root_values=batch.values.sqrt(),
             start_logits=(batch_shares + _SHARE_FLOOR).log(),
-            shared=tensor(design.shared[design.strata[rows]].T),
-            per_subject=tensor(design.per_subject[rows]),
-            subject_places=torch.from_numpy(places[rows].ravel()).to(settings.device),
-            observed=tensor(design.observed[:, None, rows]),
+            **vars(DesignBatch.of(design, rows, settings.device)),
         )
         for rows, batch, batch_shares in zip(groups, batch_profiles, shares, strict=True)
     ]

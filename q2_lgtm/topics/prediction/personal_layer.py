@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.results.topics.personal import PersonalLayer, Stacking, Target
 from q2_lgtm.study import Study
 from q2_lgtm.topics.prediction.base_forecasts import BaseForecaster, KnownSamples
@@ -33,16 +34,23 @@ _N_RESCALINGS = 10  # each gives the rest the probability that capped features c
 
 @dataclass(frozen=True, eq=False)
 class _OutOfFold:
-    """(held-out visits, columns) for one kind of value: what was hidden, and three predictions."""
+    """(held-out visits, columns) for one kind of value: what was hidden, and four predictions."""
 
     observed: np.ndarray
     population: np.ndarray
     covariates: np.ndarray
     stacked: np.ndarray
+    like_gp: np.ndarray  # as `covariates`, but with the subject's effect shrunk as the GP's is
+    is_forecast: np.ndarray  # (held-out visits,)
 
 
 def fit_personal_layer(
-    study: Study, loadings: np.ndarray, shares: np.ndarray, expected: np.ndarray, seed: int
+    study: Study,
+    loadings: np.ndarray,
+    shares: np.ndarray,
+    gp: AdditiveGP,
+    expected: np.ndarray,
+    seed: int,
 ) -> PersonalLayer:
     """Stacked generalisation (Wolpert 1992), once for topic shares and once for features.
 
@@ -53,11 +61,17 @@ def fit_personal_layer(
     points = VisitPoints(study.visits.subjects, study.visits.times, expected)
     warp = TimeWarp(points.subjects, points.times)
     known = KnownSamples(points, study.profiles, shares, _reference_rows(len(points), rng), warp)
-    rows, own = _held_out_visits(known, rng)
+    rows, own, is_forecast = _held_out_visits(known, rng)
     forecaster = BaseForecaster(points[rows], own, known)
     population, observed = expected[rows].astype(np.float32), shares[rows].astype(np.float32)
     shrinkage = best_shrinkage(population, own, known, observed)
     covariates = with_subject_effect(population, own, known, shrinkage).astype(np.float32)
+    # Under `average`, a subject's effect is one part in several. It shows only in part between the
+    # subject's samples, and hardly at all beyond them.
+    like_gp = np.where(is_forecast[:, None], population, (population + covariates) / 2)
+    if gp.mixing == "additive":
+        gp_shrinkage = gp.dispersion / gp.components[-1].offset_sd ** 2
+        like_gp = with_subject_effect(population, own, known, gp_shrinkage).astype(np.float32)
 
     inputs, weights = forecaster.of_topics(), np.ones(len(loadings))
     stacking = fit_stacking(inputs, observed, weights, rng)
@@ -68,7 +82,7 @@ def fit_personal_layer(
     difficulty = predictors @ difficulty_coefficients
     n_classes = min(_MAX_CLASSES, 1 + len(rows) // _PREDICTIONS_PER_CLASS)
     classes = np.array_split(np.argsort(difficulty), n_classes)
-    out_of_fold = _OutOfFold(observed, population, covariates, stacked)
+    out_of_fold = _OutOfFold(observed, population, covariates, stacked, like_gp, is_forecast)
     topics = _fit_target(stacking, out_of_fold, weights, classes)
 
     columns, weights = _sampled_features(known, rng)
@@ -81,6 +95,8 @@ def fit_personal_layer(
         population @ their_loadings,
         covariates @ their_loadings,
         stacked_forecast(stacking, inputs),
+        like_gp @ their_loadings,
+        is_forecast,
     )
     features = _fit_target(stacking, out_of_fold, weights, classes)
     centres = np.sort([difficulty[members].mean() for members in classes])
@@ -97,8 +113,8 @@ def _reference_rows(n_samples: int, rng: np.random.Generator) -> np.ndarray:
 
 def _held_out_visits(
     known: KnownSamples, rng: np.random.Generator
-) -> tuple[np.ndarray, OwnWeights]:
-    """The rows to predict, and the weights of the samples that each may use."""
+) -> tuple[np.ndarray, OwnWeights, np.ndarray]:
+    """The rows to predict, the weights of the samples each may use, and which are forecasts."""
     points = known.points
     # For each sample, its subject's rows are first:stop, and its visit's are before:after.
     first, stop = (points.subjects.searchsorted(points.subjects, s) for s in ("left", "right"))
@@ -111,7 +127,8 @@ def _held_out_visits(
     rows = np.r_[imputed, forecast]
     hidden_from = np.r_[before[imputed], after[last_seen]]
     hidden_until = np.r_[after[imputed], stop[forecast]]
-    return rows, own_weights(points[rows], points, known.warp, hidden_from, hidden_until)
+    own = own_weights(points[rows], points, known.warp, hidden_from, hidden_until)
+    return rows, own, np.arange(len(rows)) >= len(imputed)
 
 
 def _fit_difficulty(
@@ -153,12 +170,14 @@ def _fit_target(
         weight = _covariate_weight(stacked, change, out_of_fold.observed[rows], column_weights)
         weights.append(weight)
         calibrations.append(calibrate((stacked + weight * change)[:, columns], observed[rows]))
+    like_gp, is_forecast = out_of_fold.like_gp[:, columns], out_of_fold.is_forecast
     return Target(
         stacking,
         np.array(weights),
         calibrate(out_of_fold.population[:, columns], observed),
-        calibrate(out_of_fold.covariates[:, columns], observed),
+        calibrate(like_gp[~is_forecast], observed[~is_forecast]),
         tuple(calibrations),
+        calibrate(like_gp[is_forecast], observed[is_forecast]) if is_forecast.any() else None,
     )
 
 

@@ -86,9 +86,17 @@ class Predictions:
         classes = self.model.personal.difficulty_classes
         place = np.interp(self.difficulty, classes, np.arange(len(classes)))
         is_personal = self.basis == PERSONAL
+        fitted, visits = self.model.study.visits, self.visits
+        last_seen = (
+            pd.Series(fitted.times).groupby(fitted.subjects).max().set_axis(fitted.subject_ids)
+        )
+        is_forecast = (
+            visits.times > last_seen.reindex(visits.subject_ids).to_numpy()[visits.subjects]
+        )
         weighted = [
             (target.population, self.basis == POPULATION),
-            (target.covariates, self.basis == COVARIATES),
+            (target.covariates, (self.basis == COVARIATES) & ~is_forecast),
+            (target.forecast or target.covariates, (self.basis == COVARIATES) & is_forecast),
             *(
                 (calibration, is_personal * np.maximum(1 - np.abs(place - number), 0))
                 for number, calibration in enumerate(target.personal)

@@ -8,13 +8,14 @@ import pandas as pd
 
 from q2_lgtm.results.intervals import PredictionIntervals
 from q2_lgtm.results.topic_model import TopicModel
-from q2_lgtm.study import FittedFeatures, InputError, Study, read_new_table
+from q2_lgtm.study import FittedFeatures, InputError, Study, Table, read_new_table
 from q2_lgtm.study.errors import counted, examples
 from q2_lgtm.topics.prediction.predictions import History, Predictions
 
 # These bound memory and the size of an artifact.
 MOST_CELLS = 50_000_000  # of a predicted table, none of which is zero
 MOST_INTERVALS = 5_000_000
+_SAME_PROFILE = 0.01  # the Bray-Curtis distance that rounding a table may cause
 
 
 def require_table_fits(n_visits: int, n_features: int) -> None:
@@ -40,11 +41,28 @@ def read_history(table: biom.Table | None, model: TopicModel) -> History | None:
     """Samples taken since the fit, over the model's features and with their topic shares."""
     if table is None:
         return None
-    profiles = read_new_table(table, FittedFeatures(model.study.feature_ids), "history")
+    profiles = read_new_table(
+        table, FittedFeatures(model.study.feature_ids, loadings=model.loadings), "history"
+    )
+    _refuse_reused_ids(profiles, model.study)
     # Only a history needs torch, which is slow to import.
     from q2_lgtm.topics.factorisation.shares import infer_shares
 
     return History(profiles, infer_shares(profiles.values, model.loadings))
+
+
+def _refuse_reused_ids(history: Table, study: Study) -> None:
+    """A fitted sample may come again in a history. Another sample under its ID would be ignored."""
+    shared = history.sample_ids.intersection(study.visits.sample_ids)
+    given = history.values[history.sample_ids.get_indexer(shared)]
+    fitted = study.profiles[study.visits.sample_ids.get_indexer(shared)]
+    bray_curtis = np.asarray(abs(given - fitted).sum(axis=1)).ravel() / 2
+    if len(reused := shared[bray_curtis > _SAME_PROFILE]):
+        raise InputError(
+            f"The history has other abundances than the model for {counted(len(reused), 'sample')} "
+            f"that it was fitted to: {examples(reused)}. If they are new samples, give them new "
+            "IDs in the history and the metadata. If not, leave them out of the history."
+        )
 
 
 def most_abundant(study: Study, n_features: int) -> np.ndarray:

@@ -194,3 +194,25 @@ def test_a_damaged_layer_is_refused(model, damage, tmp_path):
     storage.save(replace(model, personal=replace(model.personal, **damage)), tmp_path)
     with pytest.raises(FormatError):
         storage.load(TopicModel, tmp_path)
+
+
+def test_a_history_may_repeat_a_fitted_sample_but_not_reuse_its_id(model):
+    study = model.study
+    profiles, ids = study.profiles[:3].toarray(), study.visits.sample_ids[:3]
+    counts = biom.Table((1e5 * profiles).round().T, study.feature_ids, ids)
+    assert len(read_history(counts, model).shares) == 3
+    with pytest.raises(InputError, match=r"2 samples that it was fitted to.*new IDs"):
+        read_history(biom.Table(profiles[::-1].T, study.feature_ids, ids), model)
+
+
+@pytest.mark.parametrize(("mixing", "n_studies"), [("additive", 8), ("average", 4)])
+def test_covariate_only_intervals_cover_forecasts_of_few_subjects(mixing, n_studies):
+    coverage = []
+    for seed in range(n_studies):
+        study = simulate_study(SimulationSettings(10, n_features=30, random_seed=seed)).study()
+        is_later = (study.visits.subjects % 3 == 0) & (study.visits.times > 5)
+        model = fit_topics(study.subset(~is_later), TopicSettings(4, mixing))
+        later = study.subset(is_later)
+        bounds = predicted(model, later, personalize=False).share_bounds(0.9)
+        coverage.append(covered(infer_shares(later.profiles, model.loadings), bounds).mean())
+    assert 0.85 <= np.mean(coverage) <= 0.95
