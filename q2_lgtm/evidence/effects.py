@@ -137,14 +137,15 @@ class _PairEffects:
     def _sizes(self, contrasts: Sequence[Contrast]) -> list[Columns]:
         found: list[list[np.ndarray]] = [[] for _ in contrasts]
         for values in self._in_blocks(self._reported):
-            scaled = values
+            scaled, difference_of = values, Contrast.difference
             if isinstance(self._responses, Abundances):
+                difference_of = Contrast.abundance_difference
                 scaled = values / self._responses.scales[:, None]
                 values = values if self._responses.loads is None else scaled
             has_ratio = (values >= 0).all(axis=0)
             for parts, contrast in zip(found, contrasts, strict=True):
                 ratio = contrast.log2_ratio(scaled[contrast.rows] * has_ratio)
-                difference = contrast.difference(values[contrast.rows])
+                difference = difference_of(contrast, values[contrast.rows])
                 parts.append(np.vstack([np.where(has_ratio, ratio, np.nan), difference]))
         return [dict(zip(SIZES, np.hstack(parts), strict=True)) for parts in found]
 

@@ -20,6 +20,8 @@ from q2_lgtm.evidence.series import Series, as_codes
 from q2_lgtm.results.conventions import COVERAGE, Test
 from q2_lgtm.study.grouping import summing
 
+_END_ITERATIONS = 4  # each at least halves the distance to the solution, for any useful interval
+
 
 class Estimate(NamedTuple):
     """Each is (responses,), and NaN where the design doesn't give it."""
@@ -80,6 +82,26 @@ class Contrast:
         errors = self._regression.centred(values)
         errors -= self._basis @ (self._basis.T @ errors)
         return self._with_interval(estimate, self._left_out(self._parts(errors)))
+
+    def abundance_difference(self, values: np.ndarray) -> Estimate:
+        """As `difference`, for values whose spread grows in proportion to their mean.
+
+        Two means that are further apart then have a noisier difference. So, as in Wilson's
+        interval, the far end takes the standard error that would hold if it were the truth.
+        """
+        estimate = self.difference(values)
+        if not self.is_estimable:
+            return estimate
+        both_means = np.abs(self._cell_weights) @ self._parts(values).sum(axis=1) + 1e-300
+
+        def spread(difference: np.ndarray) -> np.ndarray:
+            return np.hypot(1, np.minimum(np.abs(difference), both_means) / both_means)
+
+        ends = np.array([estimate.lower, estimate.upper])
+        margins, own = ends - estimate.value, spread(estimate.value)
+        for _ in range(_END_ITERATIONS):
+            ends = estimate.value + margins * np.maximum(spread(ends) / own, 1)
+        return Estimate(estimate.value, *ends)
 
     def log2_ratio(self, values: np.ndarray) -> Estimate:
         """Of the means of (rows, responses) values, none of them negative."""

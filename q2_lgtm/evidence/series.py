@@ -10,10 +10,11 @@ from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
+from scipy.sparse import csr_matrix
 from scipy.stats import rankdata
 
 from q2_lgtm.study import Visits
-from q2_lgtm.study.grouping import places_within, sum_by
+from q2_lgtm.study.grouping import places_within, sum_by, summing
 
 N_PERIODS = 5  # an effect that lasts a fifth of a study is still seen at nearly its full size
 _BUMP_WIDTH = 0.7  # in periods: neighbours overlap, so that an effect between two is not missed
@@ -83,7 +84,11 @@ class Series:
 
     def subject_means(self, values: np.ndarray) -> np.ndarray:
         """(samples, columns): the mean of each sample's subject."""
-        return (sum_by(self.subjects, values) / self.lengths[:, None])[self.subjects]
+        return (self._averaging @ values)[self.subjects]
+
+    @cached_property
+    def _averaging(self) -> csr_matrix:
+        return summing(self.subjects, len(self.lengths), 1 / self.lengths[self.subjects])
 
     def within_subjects(self, values: np.ndarray) -> np.ndarray:
         """(samples, columns) less their subject's mean, and exactly 0 where they never change."""
