@@ -46,6 +46,10 @@ COHORTS = {
         Cohort("ecam_taxa", _ECAM, 5),
         Cohort("ecam_asv", _ECAM, 5),
         Cohort("antibiotics", Columns("time", "subject", ("condition",))),
+        Cohort("farmm", Columns("day", "subject", ("diet", "phase"))),
+        Cohort(
+            "allohct", Columns("day", "subject", ("after_metronidazole", "after_fluoroquinolone"))
+        ),
         Cohort("hmp2_multiomics", Columns("week_num", "subject", ("antibiotics",))),
     )
 }

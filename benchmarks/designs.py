@@ -8,7 +8,6 @@ whole cohort and on the single taxa.
 
 import argparse
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 
 import biom
@@ -152,13 +151,22 @@ def change(n_trials: int) -> None:
         for_each = {"log proportions": logs, "log ratios": logs.sub(logs.mean(axis=1), axis=0)}
         q_values = {"score_features": ours}
         for label, values in for_each.items():
-            changes = values.mul(np.where(is_later, 0.5, -1), axis=0).groupby([arm, visits["subject"]]).sum()
-            p_values = np.nan_to_num(stats.ttest_ind(changes.loc[True], changes.loc[False]).pvalue, nan=1)
-            q_values[f"t-test, {label}"] = pd.Series(stats.false_discovery_control(p_values), ours.index)
+            changes = (
+                values.mul(np.where(is_later, 0.5, -1), axis=0)
+                .groupby([arm, visits["subject"]])
+                .sum()
+            )
+            p_values = np.nan_to_num(
+                stats.ttest_ind(changes.loc[True], changes.loc[False]).pvalue, nan=1
+            )
+            q_values[f"t-test, {label}"] = pd.Series(
+                stats.false_discovery_control(p_values), ours.index
+            )
         for method, q in q_values.items():
             called = q.index[q <= 0.05]
             n_true = called.isin(taxa).sum()
             counted = {"planted": len(taxa), "true": n_true, "false": len(called) - n_true}
+            counted["fdr"] = counted["false"] / max(len(called), 1) / (n_trials / 2)
             rows.append({"fold": fold, "method": method} | counted)
     print(pd.DataFrame(rows).groupby(["fold", "method"]).sum())
 
@@ -184,11 +192,16 @@ def perturbation(n_trials: int) -> None:
 
 def cohorts(_: int) -> None:
     """Large changes in two perturbation studies beside the plain ones, and a transplant cohort."""
-    for name, column, reference in (("antibiotics", "condition", "Pre Cp"), ("farmm", "phase", "before")):
+    for name, column, reference in (
+        ("antibiotics", "condition", "Pre Cp"),
+        ("farmm", "phase", "before"),
+    ):
         table = _effects(COHORTS[name].study(), column, (f"{column}::{reference}",)).table
         large = table[table["difference"].abs() >= 0.1]
         ratios = large["difference"] / (large["mean"] - large["reference_mean"])
-        print(f"{name}: {len(large)} changes, {ratios.min():.0%} to {ratios.max():.0%} of the plain")
+        print(
+            f"{name}: {len(large)} changes, {ratios.min():.0%} to {ratios.max():.0%} of the plain"
+        )
     study = COHORTS["allohct"].study()
     verdicts = study_verdicts(study, fitted_shares(study), 0)
     for name in study.visits.columns.covariates:

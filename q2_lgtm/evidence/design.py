@@ -97,13 +97,17 @@ class Design:
         """For a fixed covariate: whether groups differ after baseline by more or less than at it.
 
         For one on a shared schedule: whether subjects changed at those times, for whatever reason.
+        For one that starts and lasts: whether its carriers moved away from the other subjects,
+        though they may have been on that course anyway.
         """
         if name == self.visits.columns.state:
             return None
         rows, series, term, others = self._taking_part(name, pair)
         if _is_scheduled(term, series):
             return _paired_change(rows, series, term, others)
-        if not term.is_fixed or self.baseline is None:
+        if not term.is_fixed:
+            return self._divergence(self.effect(name, pair))
+        if self.baseline is None:
             return None
         share_before = self.series.subject_means(self.baseline[:, None].astype(float))[:, 0]
         followed = (share_before > 0) & (share_before < 1)
@@ -125,6 +129,17 @@ class Design:
             return None
         rows, series, term, others = self._taking_part(name, pair, self.baseline)
         return Comparison(rows, series, term, series.trend(0), series.trend(1), others, False)
+
+    @staticmethod
+    def _divergence(effect: Comparison) -> Comparison | None:
+        """The effect without the carriers' own trend, which takes up most of a lasting step."""
+        series, term = effect.series, effect.term
+        steps = np.diff(term.main, axis=0)[np.diff(series.subjects) == 0]
+        is_lasting = ((steps > 0).any(axis=0) != (steps < 0).any(axis=0)).all()
+        carries = _carries(series, term)
+        if not (effect.own_controls and is_lasting) or term.is_quantity or carries.all():
+            return None
+        return replace(effect, time_course=_time_course(series, term))
 
     def _time(self, pair: Pair | None) -> Comparison:
         """A covariate on a shared schedule is part of time's effect, not a rival to it."""
@@ -172,7 +187,7 @@ def with_test(comparison: Comparison) -> Comparison:
     if comparison.test == Test.SCHEDULE_SHIFT:
         return comparison
     if not information.any():
-        raise UntestableError(INSEPARABLE)
+        raise UntestableError(_inseparable(comparison))
     if comparison.test == Test.TREND:
         if np.count_nonzero(information) < FEWEST_TO_FLIP:
             raise UntestableError("too few subjects to tell a shared trend from their own drifts")
@@ -191,6 +206,15 @@ def with_test(comparison: Comparison) -> Comparison:
         raise UntestableError(TOO_FEW)
     is_paired = comparison.test == Test.PAIRED_SIGN_FLIP
     return replace(comparison, test=Test.PAIRED_SHIFT if is_paired else Test.SHIFT)
+
+
+def _inseparable(comparison: Comparison) -> str:
+    """Names the covariate that leaves nothing of this one, if one does by itself."""
+    for other in comparison.others:
+        if not replace(comparison, others=(other,)).information.any():
+            is_time_enough = not replace(comparison, others=()).information.any()
+            return f"can't be separated from {'time' if is_time_enough else repr(other.name)}"
+    return INSEPARABLE
 
 
 def _explained_by_time(term: Term, series: Series) -> float:
@@ -267,14 +291,19 @@ def _carriers_trend(series: Series, term: Term) -> np.ndarray:
 
     There is none if they all change at once: then the rest are their only comparison.
     """
-    change = series.within_subjects(term.main)
-    carries = series.subject_means(np.abs(change)).sum(axis=1) > 0
+    carries = _carries(series, term)
+    change = series.within_subjects(term.main)[carries]
     if (
         not carries.any()
-        or share_between(change[carries], as_codes(series.time_points[carries])) > NEARLY_SHARED
+        or share_between(change, as_codes(series.time_points[carries])) > NEARLY_SHARED
     ):
         return np.zeros((len(series), 0))
     return products(carries[:, None], series.trend(3))
+
+
+def _carries(series: Series, term: Term) -> np.ndarray:
+    """A mask of the samples of subjects in whom the term changes."""
+    return series.subject_means(np.abs(series.within_subjects(term.main))).sum(axis=1) > 0
 
 
 def _is_widespread(information: np.ndarray, n_clusters: int) -> bool:

@@ -92,7 +92,7 @@ class _PairEffects:
         contrasts = [Contrast(comparison, pair), *(contrast for _, contrast in periods)]
         sizes = self._sizes(contrasts)
         columns |= sizes[0] | self._means(contrasts[0]) | self._prevalence(contrasts[0])
-        columns |= self._change(comparison, columns)
+        columns |= self._change(comparison, columns["p_value"])
         by_period = [
             self._labels | span | size | self._means(contrast)
             for (span, contrast), size in zip(periods, sizes[1:], strict=True)
@@ -100,39 +100,34 @@ class _PairEffects:
         return columns, by_period
 
     def _main_test(self, comparison: Comparison) -> Columns:
-        """It also settles the depth and the scale at which all else is measured."""
+        """It also settles the depth and the scale at which sizes are measured."""
+        if isinstance(self._responses, Abundances):
+            self._responses = self._responses.at_common_depth(comparison, self._seed)
+        columns, self._responses = self._test(comparison)
+        return columns
+
+    def _test(self, comparison: Comparison) -> tuple[Columns, Responses]:
+        """The `p_value` and `test`, and the responses as they were tested."""
         responses, weights = self._responses, None
-        if isinstance(responses, Abundances):
-            self._responses = responses = responses.at_common_depth(comparison, self._seed)
         try:
             test = ScoreTest(comparison, responses.nuisance(comparison.rows), self._seed)
         except UntestableError as reason:
-            return {"test": f"{NO_TEST}{reason}"}
+            return {"p_value": np.nan, "test": f"{NO_TEST}{reason}"}, responses
         if isinstance(responses, Abundances):
-            self._responses, weights = second_pass(responses, test)
-        return {"p_value": test.p_values(self._responses, weights), "test": test.name}
+            responses, weights = second_pass(responses, test)
+        return {"p_value": test.p_values(responses, weights), "test": test.name}, responses
 
-    def _change(self, main: Comparison, found: Columns) -> Columns:
-        design, pair = self._design, self._pair
+    def _change(self, main: Comparison, main_p_values: np.ndarray) -> Columns:
         if main.test == Test.PAIRED_SIGN_FLIP:
-            return {"change_p_value": found.get("p_value", np.nan)}
-        columns = {
-            f"{question}_p_value": self._p_values(compare)
-            for question, compare in (("change", design.change), ("baseline", design.at_baseline))
-        }
-        if main.term.is_fixed and (change := _if_possible(design.change, pair)):
-            (sizes,) = self._sizes([Contrast(change, pair)])
+            return {"change_p_value": main_p_values}
+        columns = {}
+        if change := _if_possible(self._design.change, self._pair):
+            (sizes,) = self._sizes([Contrast(change, self._pair)])
             columns |= {f"change_{name}": values for name, values in sizes.items()}
+            columns["change_p_value"] = self._test(change)[0]["p_value"]
+        if baseline := _if_possible(self._design.at_baseline, self._pair):
+            columns["baseline_p_value"] = self._test(baseline)[0]["p_value"]
         return columns
-
-    def _p_values(self, compare: Callable[[str, Pair], Comparison | None]) -> np.ndarray | float:
-        if comparison := _if_possible(compare, self._pair):
-            try:
-                test = ScoreTest(comparison, self._responses.nuisance(comparison.rows), self._seed)
-                return test.p_values(self._responses)
-            except UntestableError:
-                pass
-        return np.nan
 
     def _sizes(self, contrasts: Sequence[Contrast]) -> list[Columns]:
         found: list[list[np.ndarray]] = [[] for _ in contrasts]

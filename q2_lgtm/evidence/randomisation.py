@@ -26,6 +26,7 @@ from q2_lgtm.results.conventions import N_REARRANGEMENTS, Test
 from q2_lgtm.study.grouping import sum_by
 
 _MOST_SHIFTS = 200
+_FEWEST_LIKE_WINDOWS = 10  # enough to fit a tail to
 _TRIAL_ORDERS = 200  # enough to meet 20 different arrangements, if there are that many
 # Of a response, from one sample to the next. With less, slow responses are missed; abrupt ones are
 # found all the same.
@@ -71,7 +72,7 @@ def randomisation(comparison: Comparison, extra_nuisance: np.ndarray, seed: int)
             scheme = _series_shifts(comparison, rng)
         case _:
             scheme = _sign_flips(comparison, basis, rng)
-    if scheme.multipliers.shape[1] < FEWEST_ARRANGEMENTS:
+    if scheme.multipliers.shape[1] < FEWEST_ARRANGEMENTS and comparison.test != Test.SCHEDULE_SHIFT:
         raise UntestableError(TOO_FEW)
     multipliers = scheme.multipliers.astype(np.float32)
     return Randomisation(
@@ -152,6 +153,11 @@ def _schedule_shifts(comparison: Comparison) -> _Scheme:
     schedules = np.tile(usual, (len(series.lengths), 1, 1))
     schedules[series.subjects, points] = values
     steps = np.linspace(0, n_points, min(n_points, _MOST_SHIFTS), endpoint=False).astype(int)
+    # A window at an end of the study has nothing on one side, where a trend fits worst. It is no
+    # fair control for a window in the middle.
+    ends = usual[(np.array([0, -1]) - steps[:, None]) % n_points, 0]
+    is_like = (np.abs(ends - ends[0]) <= np.ptp(usual[:, 0]) / 2).all(axis=1)
+    steps = steps[is_like] if is_like.sum() >= _FEWEST_LIKE_WINDOWS else steps
     everyone = np.zeros(len(series), int)
     shifted = (schedules[series.subjects, (points - step) % n_points] for step in steps)
     parts = [(_with_values(comparison, _delayed(each, series)), everyone) for each in shifted]
