@@ -64,7 +64,11 @@ def without_reading(monkeypatch):
 
 @pytest.mark.usefixtures("without_reading")
 @pytest.mark.parametrize(
-    ("name", "changes"), [*((name, {}) for name in PIPELINES), ("analyze", {"n_topics": "auto"})]
+    ("name", "changes"),
+    [
+        *((name, {}) for name in PIPELINES),
+        ("analyze", {"n_topics": "auto", "reference_topics": None}),
+    ],
 )
 def test_a_pipeline_forwards_every_parameter_to_every_step_that_has_it(name, changes):
     specs, ctx = ACTIONS[name].signature.signature_order.items(), Recorder()

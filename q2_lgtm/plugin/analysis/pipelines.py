@@ -22,6 +22,7 @@ def analyze(
     n_topics="auto",
     reference_levels=None,
     n_threads=1,
+    reference_topics=None,
 ):
     if reference_levels:  # a mistyped level should stop the analysis before training, not after
         from q2_lgtm.evidence.levels import reference_codes
@@ -30,7 +31,9 @@ def analyze(
         reference_codes(study.visits, reference_levels)
 
     selection = None
-    if n_topics == "auto":
+    if n_topics == "auto" and reference_topics is not None:
+        n_topics = settings.n_topics  # `fit` takes the reference's number in its place
+    elif n_topics == "auto":
         search = SelectionSettings()
         # These two shape the tests, and not the topics.
         plain = replace(design, baseline_until=None, interactions=None)
@@ -40,6 +43,7 @@ def analyze(
         table=table,
         metadata=metadata,
         n_threads=n_threads,
+        reference_topics=reference_topics,
         **as_arguments(design, replace(settings, n_topics=n_topics)),
     )
 

@@ -18,12 +18,13 @@ def fit(
     design: StudyParameters,
     settings: TopicSettings,
     n_threads: int = 1,
+    reference_topics: pd.DataFrame = None,
 ) -> tuple[TopicModel, biom.Table, pd.DataFrame]:
     study = checked_study(table, metadata, design)
     from q2_lgtm.topics.fitting import fit_topics
 
     with threads(n_threads):
-        model = fit_topics(study, settings)
+        model = fit_topics(study, settings, reference_topics)
     announce(model.notes)
     return model, shares_table(model.topic_proportions), model.topic_loadings
 

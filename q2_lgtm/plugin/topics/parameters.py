@@ -8,7 +8,13 @@ from qiime2.plugin import Bool, Choices, Float, Int, List, Range, Str
 
 from q2_lgtm.plugin.parameters import RUN, Described
 from q2_lgtm.plugin.study_parameters import DESIGN, STUDY
-from q2_lgtm.plugin.topics.types import CovariateEffects, TopicContrasts, TopicModel, TopicSelection
+from q2_lgtm.plugin.topics.types import (
+    CovariateEffects,
+    TopicContrasts,
+    TopicLoading,
+    TopicModel,
+    TopicSelection,
+)
 from q2_lgtm.results.topics.additive_gp import Kernel, Mixing
 
 MAX_TOPICS = 50
@@ -23,6 +29,11 @@ INPUTS: Described = {
     "effects": (CovariateEffects, "This model's effects, from `score-covariates`."),
     "contrasts": (TopicContrasts, "This model's contrasts, from `contrast`."),
     "selection": (TopicSelection, "How the number of topics was chosen, from `choose-topics`."),
+    "reference_topics": (
+        FeatureData[TopicLoading],
+        "Another study's `topic_loadings`, to hold fixed so that the two can be compared topic by "
+        "topic. They take the place of `n_topics`. Features must be named alike.",
+    ),
 }
 
 FIT: Described = {
@@ -76,7 +87,7 @@ ANALYZE: Described = {
     **DESIGN,
     "n_topics": (
         FIT["n_topics"][0] | Str % Choices("auto"),
-        "How many topics to find. `auto` takes the number that `choose-topics` recommends.",
+        "How many topics to find. `auto` adds topics until they stop explaining held-out samples.",
     ),
     "reference_levels": CONTRAST["reference_levels"],
 }

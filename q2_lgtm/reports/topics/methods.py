@@ -2,6 +2,7 @@
 
 from q2_lgtm import __version__
 from q2_lgtm.reports.references import cite
+from q2_lgtm.reports.topics.reference import REFERENCE_METHODS
 from q2_lgtm.reports.wording import listed
 from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE
 from q2_lgtm.results.topic_model import TopicModel
@@ -52,11 +53,13 @@ def model_methods(model: TopicModel) -> list[str]:
         "Very long gaps in time were shortened on the kernel's axis."
         * (len(model.gp.components[0].basis.knots) > 2),
         _MIXINGS[settings.mixing],
-        f"Topics were initialised by NNDSVD {cite('nndsvd')} and non-negative matrix "
+        REFERENCE_METHODS
+        if model.reference
+        else f"Topics were initialised by NNDSVD {cite('nndsvd')} and non-negative matrix "
         f"factorisation. The model was trained for {counted(len(model.training.losses), 'step')} "
         f"of Adam (learning rate {settings.learning_rate:g}, random seed {settings.random_seed}).",
         "Each sample's topic shares were estimated by maximum likelihood, given the topics.",
-        _ADDITIVE_TRAINING * (settings.mixing == "additive"),
+        _ADDITIVE_TRAINING * (settings.mixing == "additive" and not model.reference),
     ]
 
 

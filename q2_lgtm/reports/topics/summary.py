@@ -14,6 +14,7 @@ from q2_lgtm.reports.topics.fit import NOT_CONVERGED, fit_section, left_out
 from q2_lgtm.reports.topics.importance import importance_section
 from q2_lgtm.reports.topics.methods import band_methods, effects_methods, model_methods
 from q2_lgtm.reports.topics.names import Names
+from q2_lgtm.reports.topics.reference import reference_finding, reference_section
 from q2_lgtm.reports.topics.selection import selection_methods, selection_section
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves, TopicContrasts
@@ -31,9 +32,12 @@ def write_summary(
 ) -> None:
     names = Names(model, taxonomy)
     notes = dict.fromkeys([*model.notes, *effects.notes, *(contrasts.notes if contrasts else ())])
+    found = findings(model, curves, effects, contrasts, names)
+    if model.reference:
+        found.append(reference_finding(model.reference))
     opening: list[Block] = [
         Notes([] if model.training.converged else [NOT_CONVERGED]),
-        Findings(findings(model, curves, effects, contrasts, names)),
+        Findings(found),
         Notes(names.notes + [note for note in notes if note not in left_out(model)]),
     ]
     sections = [
@@ -45,6 +49,8 @@ def write_summary(
     if contrasts:
         sections.append(contrasts_section(contrasts, effects.significant, names))
     sections.append(subjects_section(curves, names))
+    if model.reference:
+        sections.append(reference_section(model.reference, names))
     if selection:
         sections.append(selection_section(selection, taxonomy))
     methods = [

@@ -1,6 +1,7 @@
 """The multinomial log-likelihood of a table, computed on its non-zero cells alone."""
 
 import warnings
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -32,11 +33,17 @@ class SparseProfiles:
                 device=device,
                 check_invariants=False,
             )
+        self._profiles, self._device = profiles, device
+
+    @cached_property
+    def _by_feature(self) -> tuple[Tensor, ...]:
+        """The cells in the order of features, their samples, and where each feature starts.
+        Inferring shares never needs it."""
+        profiles = self._profiles
         numbered = (np.arange(profiles.nnz, dtype=np.int32), profiles.indices, profiles.indptr)
-        by_feature = csr_matrix(numbered, shape=profiles.shape).tocsc()
-        self._feature_order = tensor(by_feature.data)
-        self._samples_by_feature = tensor(by_feature.indices)
-        self._feature_starts = tensor(by_feature.indptr[:-1])
+        table = csr_matrix(numbered, shape=profiles.shape).tocsc()
+        arrays = (table.data, table.indices, table.indptr[:-1])
+        return tuple(torch.from_numpy(x.astype(np.int32)).to(self._device) for x in arrays)
 
     def products(self, sample_rows: Tensor, feature_rows: Tensor) -> Tensor:
         """For each cell, the dot product of its rows of (samples, k) and (features, k)."""
@@ -48,10 +55,8 @@ class SparseProfiles:
 
     def sum_by_feature(self, cell_values: Tensor, sample_rows: Tensor) -> Tensor:
         """The transposed table of `cell_values` times (samples, k), as (features, k)."""
-        reordered = cell_values.index_select(0, self._feature_order)
-        return _weighted_sums(
-            sample_rows, self._samples_by_feature, self._feature_starts, reordered
-        )
+        order, samples, starts = self._by_feature
+        return _weighted_sums(sample_rows, samples, starts, cell_values.index_select(0, order))
 
 
 class Likelihood:
