@@ -5,11 +5,13 @@ values, scale domains, and the titles of axes, legends and charts.
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import altair as alt
 import numpy as np
 import pandas as pd
+
+if TYPE_CHECKING:  # importing it takes longer than writing a page that doesn't need it
+    import altair as alt
 
 INK, GREY, FAINT = "#1f2933", "#7b8794", "#d5dbe1"
 BLUE, RED = "#0072b2", "#d55e00"
@@ -54,8 +56,10 @@ def palette(n_levels: int) -> list[str]:
     return [f"#{bytes(colour).hex()}" for colour in np.column_stack(channels).astype(np.uint8)]
 
 
-def colour_scale(levels: Iterable[str]) -> alt.Scale:
+def colour_scale(levels: Iterable[str]) -> "alt.Scale":
     """A colour for each level, with the legend in this order."""
+    import altair as alt
+
     levels = list(levels)
     return alt.Scale(domain=levels, range=palette(len(levels)))
 
@@ -67,8 +71,10 @@ class ChartData:
         self.columns: list[dict[str, Any]] = []
         self._places: dict[str, int] = {}
 
-    def specify(self, chart: alt.TopLevelMixin) -> dict[str, Any]:
+    def specify(self, chart: "alt.TopLevelMixin") -> dict[str, Any]:
         """The chart's Vega-Lite, and the place in `columns` of each field of each data set."""
+        import altair as alt
+
         datasets: dict[str, dict[str, int]] = {}
 
         def named(frame: pd.DataFrame) -> dict[str, str]:
@@ -102,11 +108,11 @@ def _compact(values: pd.Series) -> dict[str, Any]:
     return {"values": distinct.tolist(), "codes": codes[starts].tolist(), "runs": runs.tolist()}
 
 
-def rounded(values: np.ndarray) -> np.ndarray:
-    """Four digits of each value, or of their range where that is finer (dates, say)."""
+def rounded(values: np.ndarray, digits: int = 4) -> np.ndarray:
+    """Leading digits of each value, or of their range where that is finer (dates, say)."""
     is_finite = np.isfinite(values)
     extent = np.ptp(values[is_finite]) if is_finite.any() else 0
     values = np.where(is_finite, values, np.nan)
     size = np.minimum(np.abs(values), extent or np.inf)
-    scale = 10.0 ** (3 - np.floor(np.log10(size.clip(min=1e-300))).clip(max=3))
+    scale = 10.0 ** (digits - 1 - np.floor(np.log10(size.clip(min=1e-300)))).clip(min=0)
     return (values * scale).round() / scale

@@ -3,14 +3,14 @@
 A plain string is always shown as text. Use `rich` for emphasis.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import altair as alt
 import jinja2
+import msgspec
 import pandas as pd
 from markupsafe import Markup
 
@@ -19,7 +19,10 @@ from q2_lgtm.reports.charts import THEME, ChartData
 from q2_lgtm.reports.wording import aligned
 from q2_lgtm.results.spreadsheet import to_tsv
 
-MOST_ROWS = 200  # of a table on the page; its download has them all
+if TYPE_CHECKING:
+    import altair as alt
+
+MOST_ROWS = 1000  # of a table on the page; its download has them all
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Figure:
     """
 
     name: str
-    chart: alt.TopLevelMixin
+    chart: "alt.TopLevelMixin"
     caption: str
     choose: Mapping[str, str] = field(default_factory=dict)
     values: pd.DataFrame | None = None  # downloads as `name`.tsv
@@ -60,7 +63,7 @@ class Figure:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Rows that download as `name`.tsv, or `full` in their place."""
+    """Rows to search and sort, which download as `name`.tsv, or `full` in their place."""
 
     name: str
     frame: pd.DataFrame
@@ -96,10 +99,16 @@ class Details:
 
 @dataclass(frozen=True)
 class Widget:
-    """The template `name`.html and the script `name`.js of assets/, both given `data`."""
+    """The template `name`.html and the script `name`.js of assets/, both given `data`.
+
+    The script finds the data under the ID `key`-data, or without a key `name`-data. `files` gives
+    the name and text of each further file, one at a time.
+    """
 
     name: str
     data: Mapping[str, Any]
+    key: str = ""  # tells apart widgets of one name in a page
+    files: Callable[[], Iterable[tuple[str, str]]] = tuple
 
 
 Block = str | Findings | Notes | Quotation | Figure | Table | Download | Choice | Details | Widget
@@ -114,6 +123,11 @@ class Section:
 def rich(template: str, *values: object) -> Markup:
     """Our own markup around other people's text: `rich("<b>{}</b> differs", name)`."""
     return Markup(template).format(*values)
+
+
+def data_script(name: str, data: object) -> tuple[str, str]:
+    """A file for a Widget, which page.js's `load(name)` reads. NaN becomes null."""
+    return f"{name}.js", f"document.currentScript.data = {msgspec.json.encode(data).decode()};"
 
 
 def write_page(folder: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
@@ -131,6 +145,7 @@ class _Site:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.data = ChartData()
+        self.scripts: set[str] = set()
         folder.mkdir(parents=True, exist_ok=True)
 
     def save(self, filename: str, text: str) -> str:
@@ -139,6 +154,15 @@ class _Site:
 
     def asset(self, filename: str) -> str:
         return self.save(filename, (files(__package__) / "assets" / filename).read_text("utf-8"))
+
+    def widget_script(self, widget: Widget) -> str | None:
+        """Saves its files. The script is named only once, however many widgets share it."""
+        for filename, text in widget.files():
+            self.save(filename, text)
+        if widget.name in self.scripts:
+            return None
+        self.scripts.add(widget.name)
+        return self.asset(f"{widget.name}.js")
 
     def tsv(self, name: str, frame: pd.DataFrame) -> str:
         return self.save(f"{name}.tsv", to_tsv(frame))
@@ -151,7 +175,9 @@ def _shown_columns(table: Table) -> list[dict[str, Any]]:
         is_numeric = values.dtype.kind in "fiu"
         write = table.formats.get(name, aligned(values) if is_numeric else _unchanged)
         cells = ["" if pd.isna(value) else write(value) for value in values]
-        columns.append({"name": name, "is_numeric": is_numeric, "cells": cells})
+        # Numbers sort by their values, however they are written.
+        ranks = values.rank(method="dense").fillna(0).astype(int).tolist() if is_numeric else None
+        columns.append({"name": name, "is_numeric": is_numeric, "cells": cells, "ranks": ranks})
     return columns
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 
 import bibtexparser
@@ -22,10 +23,7 @@ def methods_section(sentences: Sequence[str]) -> Section:
     text, citation = " ".join(filter(None, sentences)), f"{_MARK}(\\w+){_MARK}"
     keys = list(dict.fromkeys(re.findall(citation, text)))
     paragraph = re.sub(citation, lambda match: f"[{keys.index(match[1]) + 1}]", text)
-    entries = bibtexparser.loads(
-        (files("q2_lgtm") / "citations.bib").read_text("utf-8")
-    ).entries_dict
-    references = [f"[{number}] {_reference(entries[key])}" for number, key in enumerate(keys, 1)]
+    references = [f"[{number}] {_reference(key)}" for number, key in enumerate(keys, 1)]
     return Section(
         "Methods",
         [
@@ -35,7 +33,12 @@ def methods_section(sentences: Sequence[str]) -> Section:
     )
 
 
-def _reference(entry: dict[str, str]) -> str:
+@cache
+def _reference(key: str) -> str:
+    # Parsing the whole file would take longer than writing some pages.
+    entries = re.split(r"\n(?=@)", (files("q2_lgtm") / "citations.bib").read_text("utf-8"))
+    (text,) = (each for each in entries if re.match(rf"@\w+{{{key},", each))
+    (entry,) = bibtexparser.loads(text).entries
     fields = {name: latex_to_unicode(text).replace("--", "–") for name, text in entry.items()}
     surnames = [name.split(",")[0] for name in fields.get("author", "").split(" and ")]
     parts = [

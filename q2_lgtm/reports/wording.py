@@ -42,9 +42,10 @@ def chance(value: float) -> str:
     return number(value, 2)
 
 
-def listed(items: Iterable[str], most: int = 8) -> Markup:
+def listed(items: Iterable[str], most: int = 8, conjunction: str = "and") -> Markup:
     """`a, b and c`, or `a, b and 3 more`, as markup: pass it through `rich`, not an f-string."""
     items = list(items)
     if len(items) > most:
         items = [*items[:most], f"{len(items) - most:,} more"]
-    return Markup(" and ").join(filter(None, [Markup(", ").join(items[:-1]), *items[-1:]]))
+    parts = filter(None, [Markup(", ").join(items[:-1]), *items[-1:]])
+    return Markup(f" {conjunction} ").join(parts)

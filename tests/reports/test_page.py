@@ -61,9 +61,9 @@ def test_menus_choose_rows_and_blocks(tmp_path, open_report):
 
 
 def test_long_tables_download_whole(tmp_path):
-    frame = pd.DataFrame({"value": np.arange(1000)})
+    frame = pd.DataFrame({"value": np.arange(1500)})
     write_page(tmp_path, "Title", "", [Section("Rows", [Table("rows", frame, "Rows.")])])
-    assert "first 200 of 1,000 rows" in (tmp_path / "index.html").read_text("utf-8")
+    assert "first 1,000 of 1,500 rows" in (tmp_path / "index.html").read_text("utf-8")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "rows.tsv", sep="\t"), frame)
 
 

@@ -6,7 +6,8 @@ import biom
 import pandas as pd
 import qiime2
 
-from q2_lgtm.plugin.features.inputs import FeatureSettings
+from q2_lgtm.plugin.features.inputs import FeatureSettings, ScoredStudy, read_features, read_metrics
+from q2_lgtm.plugin.runtime import threads
 from q2_lgtm.plugin.study_parameters import StudyParameters
 from q2_lgtm.results.feature_effects import FeatureEffects
 
@@ -22,9 +23,8 @@ def _view_features(
     reference_levels: list[str] | None = None,
     random_seed: int = 0,
 ) -> None:
-    from q2_lgtm.reports.features.summary import write_effects
-
-    write_effects(Path(output_dir), feature_effects)
+    read = read_features(table, metadata, design, settings, taxonomy)
+    _write(output_dir, feature_effects, read, reference_levels, taxonomy, settings.min_prevalence)
 
 
 def _view_metrics(
@@ -37,6 +37,24 @@ def _view_metrics(
     reference_levels: list[str] | None = None,
     random_seed: int = 0,
 ) -> None:
-    from q2_lgtm.reports.features.summary import write_effects
+    read = read_metrics(table, metadata, design, metrics or ())
+    _write(output_dir, feature_effects, read, reference_levels)
 
-    write_effects(Path(output_dir), feature_effects)
+
+def _write(
+    output_dir: str,
+    effects: FeatureEffects,
+    read: ScoredStudy,
+    reference_levels: list[str] | None,
+    taxonomy: pd.Series | None = None,
+    min_prevalence: float | None = None,
+) -> None:
+    from q2_lgtm.evidence.curves import observed_curves
+    from q2_lgtm.evidence.levels import reference_codes
+    from q2_lgtm.reports.features.summary import write_effects
+    from q2_lgtm.reports.features.view import EffectsView
+
+    references = reference_codes(read.design.visits, reference_levels or ())
+    with threads(1):
+        curves = observed_curves(read.design, read.families, references)
+    write_effects(Path(output_dir), EffectsView(effects, curves, taxonomy), min_prevalence)

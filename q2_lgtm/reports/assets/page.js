@@ -44,6 +44,61 @@ function saveText(event) {
   save(event.currentTarget.download, new Blob([event.currentTarget.dataset.text]));
 }
 
+// The data of page.py's `data_script`. A script can be loaded from a folder, where fetch is refused.
+const loaded = new Map();
+function load(name) {
+  const loading = (resolve, reject) => {
+    const script = Object.assign(document.createElement("script"), { src: `${name}.js` });
+    script.onload = () => resolve(script.data);
+    script.onerror = () => (loaded.delete(name), reject(new Error(`${name}.js could not be loaded.`)));
+    document.head.append(script);
+  };
+  if (!loaded.has(name)) loaded.set(name, new Promise(loading));
+  return loaded.get(name);
+}
+
+// Whether a text has every word of a search. "E. coli" finds Escherichia coli.
+function matcher(search) {
+  const words = search.toLowerCase().split(/[\s_]+/).map((word) => word.replace(/\.$/, ""));
+  return (text) => words.every((word) => text.toLowerCase().includes(word));
+}
+
+// Fills a figure's table from its search box and its headings, and returns the function that does so.
+// Each of `rows()` has its `text`, a key for each column (null if blank), and makes its `element()`.
+function searchAndSort(figure, rows, most = Infinity) {
+  const [search, status] = ["input[type=search]", "[role=status]"].map((part) => figure.querySelector(part));
+  const byText = new Intl.Collator("en", { numeric: true }).compare;
+  const fill = () => {
+    const [all, matches] = [rows(), matcher(search?.value ?? "")];
+    const found = all.filter((row) => matches(row.text));
+    const heading = figure.querySelector("th[aria-sort]");
+    if (heading) {
+      const sign = heading.ariaSort === "ascending" ? 1 : -1;
+      found.sort((first, second) => {
+        const [a, b] = [first.keys[heading.cellIndex], second.keys[heading.cellIndex]];
+        if (a === null || b === null) return (a === null) - (b === null);
+        return sign * (typeof a === "number" ? a - b : byText(a, b));
+      });
+    }
+    figure.querySelector("tbody").replaceChildren(...found.slice(0, most).map((row) => row.element()));
+    if (!status) return;
+    const count = (n) => n.toLocaleString("en");
+    if (!found.length && search.value) status.textContent = `No row has “${search.value}”.`;
+    else if (found.length > most) status.textContent = `The first ${count(most)} of ${count(found.length)} rows.`;
+    else status.textContent = found.length < all.length ? `${count(found.length)} of ${count(all.length)} rows.` : "";
+  };
+  const sort = ({ target, type, key }) => {
+    const heading = target.closest("th");
+    if (!heading || (type === "keydown" && key !== "Enter")) return;
+    const order = heading.ariaSort === "ascending" ? "descending" : "ascending";
+    for (const other of heading.parentElement.cells) other.ariaSort = other === heading ? order : null;
+    fill();
+  };
+  Object.assign(figure.querySelector("thead"), { onclick: sort, onkeydown: sort });
+  if (search) search.oninput = fill;
+  return fill;
+}
+
 function columnValues(place) {
   const { values, codes, runs } = shared.columns[place];
   return codes?.flatMap((code, run) => Array(runs?.[run] ?? 1).fill(values[code] ?? null)) ?? values;
@@ -101,13 +156,22 @@ for (const figure of document.querySelectorAll("figure.vega")) {
   figure.querySelector(".download").onclick = async () =>
     saveSvg(figure.dataset.name, await (await drawn.get(figure)).toSVG());
 }
+for (const figure of document.querySelectorAll("figure.table")) {
+  const headings = [...figure.querySelectorAll("th")];
+  const ranks = headings.map((heading) => ((heading.tabIndex = 0), JSON.parse(heading.dataset.ranks ?? null)));
+  const rows = [...figure.querySelector("tbody").rows].map((row, place) => {
+    const texts = [...row.cells].map((cell) => cell.textContent);
+    const keys = texts.map((text, column) => (ranks[column]?.[place] ?? text) || null);
+    return { text: texts.join(" "), keys, element: () => row };
+  });
+  searchAndSort(figure, () => rows);
+}
 for (const link of document.querySelectorAll("a[download]")) {
   if (location.protocol !== "file:") link.onclick = fetchAndSave;
   else if (link.dataset.text) link.onclick = saveText;
 }
 for (const choice of document.querySelectorAll(".choice")) {
   const menu = choice.querySelector("select");
-  menu.selectedIndex = 0; // browsers restore a menu on reload
   menu.onchange = () => {
     const options = choice.querySelectorAll(":scope > .option");
     options.forEach((option, place) => (option.hidden = place !== menu.selectedIndex));

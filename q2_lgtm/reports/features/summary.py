@@ -2,10 +2,25 @@
 
 from pathlib import Path
 
-from q2_lgtm.reports.page import Notes, Section, Table, write_page
-from q2_lgtm.results.feature_effects import FeatureEffects
+from q2_lgtm.reports.features.findings import effect_findings, how_to_read
+from q2_lgtm.reports.features.methods import effect_methods
+from q2_lgtm.reports.features.section import effects_section
+from q2_lgtm.reports.features.view import EffectsView
+from q2_lgtm.reports.page import Findings, Notes, Section, write_page
+from q2_lgtm.reports.references import methods_section
+from q2_lgtm.study.errors import counted
 
 
-def write_effects(folder: Path, effects: FeatureEffects) -> None:
-    table = Table("effects", effects.table.sort_values("q_value"), f"In {effects.unit}.")
-    write_page(folder, "Effects", "", [Section("Results", [Notes(effects.notes), table])])
+def write_effects(folder: Path, view: EffectsView, min_prevalence: float | None = None) -> None:
+    visits, nouns = view.curves.visits, view.names.noun(view.curves.families[0].rank)
+    subtitle = (
+        f"{counted(len(visits), 'sample')} from {counted(len(visits.subject_ids), 'subject')}, "
+        f"{'each metric in its own units' if view.names.is_metric else f'by {view.effects.unit}'}"
+    )
+    findings = [Findings(effect_findings(view)), how_to_read(view), Notes(view.notes)]
+    sections = [
+        Section("Findings", findings),
+        effects_section(view, nouns.capitalize()),
+        methods_section(effect_methods(view, min_prevalence)),
+    ]
+    write_page(folder, f"Which {nouns} change, by how much, and when", subtitle, sections)
