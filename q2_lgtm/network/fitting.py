@@ -9,7 +9,7 @@ import pandas as pd
 from q2_lgtm.network.edges.edge_table import edge_tables
 from q2_lgtm.network.edges.hypotheses import is_all_closure
 from q2_lgtm.network.evaluation.consensus import consensus_curve
-from q2_lgtm.network.inference.parameters import fit_parameters
+from q2_lgtm.network.inference.parameters import drop_negligible_edges, fit_parameters
 from q2_lgtm.network.preparation.design_checks import checked_design
 from q2_lgtm.network.preparation.panel import Panel, prepare
 from q2_lgtm.network.search.bootstrap import bootstrap_counts
@@ -31,6 +31,7 @@ def fit_network(study: Study, settings: NetworkSettings) -> DynamicBayesianNetwo
     edges, kinds = edge_tables(structure)
     counts, n = bootstrap_counts(structure, range(settings.n_bootstraps)), settings.n_bootstraps
     edges["support"] = _frequencies(counts, edges["source"], edges["target"]) / (n or np.nan)
+    drop_negligible_edges(structure, edges)
     edges = edges.sort_values(["target", "source"], ignore_index=True)
     nodes = _nodes(panel)
     for end in ("source", "target"):

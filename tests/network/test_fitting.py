@@ -12,6 +12,7 @@ from q2_lgtm.network.inference.posterior import infer
 from q2_lgtm.network.preparation.panel import prepare
 from q2_lgtm.network.search.bootstrap import bootstrap_counts
 from q2_lgtm.network.search.structure import Structure
+from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.results.result import FormatError
 
 EDGE = ["source", "target", "lag"]
@@ -125,3 +126,12 @@ def test_learning_and_inference_write_to_none_of_their_inputs(network, layered, 
     assert fit_parameters(structure).transitions == network.parameters.transitions
     assert len(infer(network, study, None).table)
     assert len(forecast(network, study, 1, 0.9, 0).table)
+
+
+def test_inference_leaves_out_the_faint_edges_of_a_large_study(fit):
+    made = simulate_layers(NetworkSimulation(1500, 10, (20, 0, 0), n_edges=2))
+    network = fit(made.tables, made.metadata, edge_rules=("taxa:taxa:1",))
+    links = network.table.query("kind == 'lagged'")
+    is_used = (links["coefficient"].abs() >= 0.05) | (links["credible"] == "yes")
+    assert 0 < is_used.sum() < len(links)
+    assert sum(len(f.parents) - 1 for f in network.parameters.transitions) == is_used.sum()

@@ -8,7 +8,7 @@ import pandas as pd
 from q2_lgtm.network.edges.edge_table import edge_tables
 from q2_lgtm.network.evaluation.consensus import consensus_probabilities
 from q2_lgtm.network.inference.kalman_filter import filters_in_batches
-from q2_lgtm.network.inference.parameters import fit_parameters
+from q2_lgtm.network.inference.parameters import drop_negligible_edges, fit_parameters
 from q2_lgtm.network.inference.phenotype_classifier import PhenotypeClassifier
 from q2_lgtm.network.inference.state_space import StateSpaceModel
 from q2_lgtm.network.preparation import logs
@@ -63,8 +63,9 @@ def score_fold(study: Study, settings: NetworkSettings, fold: int, n_folds: int)
             f"Fold {fold} has no scores: its training subjects give no network. {error}"
         )
     panel, held_out = structure.panel, study.subset(folds == fold - 1)
-    state_space = _fitted(structure)
     edges = edge_tables(structure)[0]
+    drop_negligible_edges(structure, edges)
+    state_space = _fitted(structure)
     credible = edges[edges["credible"] == YES]
     structure.refit_with_only(set(zip(credible["source"], credible["target"], strict=True)))
     state_spaces = {"network": state_space, "credible edges": _fitted(structure)}

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from q2_lgtm.network.gaussian_score import GaussianScore
 from q2_lgtm.network.preparation.panel import Panel
@@ -12,7 +13,8 @@ from q2_lgtm.network.regression.design import ALL_ROWS, Design, Parents
 from q2_lgtm.network.search.family_scores import configurations
 from q2_lgtm.network.search.phenotype import phenotype_counts
 from q2_lgtm.network.search.structure import Structure
-from q2_lgtm.results.network.parts import Family, Parameters, PhenotypePrior
+from q2_lgtm.results.network.model import SELF, YES
+from q2_lgtm.results.network.parts import LAYERS, Family, Parameters, PhenotypePrior
 from q2_lgtm.study.grouping import means
 
 _MOST_PERSISTENCE = 0.9  # beyond it, a short series can't tell a deviation from an intercept
@@ -20,6 +22,20 @@ _MOST_PERSISTENCE = 0.9  # beyond it, a short series can't tell a deviation from
 # subject's intercept. It keeps this share of the variance of subjects' means.
 _LEAST_INTERCEPT_SHARE = 0.05
 _LEAST_INNOVATION_SHARE = 0.01  # keeps the covariance of two duplicated features invertible
+_NEGLIGIBLE = 0.05  # a coefficient that explains a quarter of a percent of its target's variance
+
+
+def drop_negligible_edges(structure: Structure, edges: pd.DataFrame) -> None:
+    """Refits the structure without those of its `edges` between features that are neither credible
+    nor large enough to matter to a prediction.
+
+    With thousands of subjects the search takes dozens, which are traces of closure. They would join
+    all features into one component, whose cube is the cost of inference.
+    """
+    is_link = edges["source_layer"].isin(LAYERS) & (edges["kind"] != SELF)
+    is_weak = (edges["coefficient"].abs() < _NEGLIGIBLE) & (edges["credible"] != YES)
+    if len(kept := edges[~(is_link & is_weak)]) < len(edges):
+        structure.refit_with_only(set(zip(kept["source"], kept["target"], strict=True)))
 
 
 def fit_parameters(structure: Structure) -> Parameters:
