@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
+from q2_lgtm.plugin.network.visualizers import shown_network
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.network.parts import LAYERS, NetworkSettings
 from q2_lgtm.study import Columns, Visits
@@ -13,13 +14,18 @@ N_SUBJECTS, N_VISITS = 12, 5
 KIND = ["source_layer", "target_layer", "lag", "kind"]
 
 
-def network(suffix="", n_features=4, q_value=0.01, dynamics="within"):
+def network(reference_levels=(), **changes):
+    """As the report takes it."""
+    return shown_network(fitted_network(**changes), reference_levels)
+
+
+def fitted_network(suffix="", n_features=4, q_value=0.01, dynamics="within"):
     """Taxa feed pathways, and those metabolites. Metabolite 0 lowers taxon 1 a visit later."""
     names = {layer: [f"{layer} {n}{suffix}" for n in range(n_features)] for layer in LAYERS}
     names["phenotype"] = [f"diagnosis{suffix}"]
     nodes = pd.DataFrame(
         [(name, layer) for layer in names for name in names[layer]], columns=["name", "layer"]
-    )
+    ).assign(prevalence=1.0)
     every = range(n_features)
     rows = [
         ("metabolites", 0, "taxa", 1, 1, "lagged", -0.4, q_value, 0.9),
@@ -42,23 +48,26 @@ def network(suffix="", n_features=4, q_value=0.01, dynamics="within"):
         log_bayes_factor=5.0,
         n_rows=48,
     )
-    kinds = edges.groupby(KIND, as_index=False).agg(n_edges=("lag", "size"))
+    kinds = edges.groupby(KIND, as_index=False).agg(
+        n_edges=("lag", "size"), n_credible=("credible", lambda cells: sum(cells == "yes"))
+    )
     kinds = kinds.assign(
         n_candidates=np.where(kinds["kind"] == "self", n_features, n_features**2),
         smallest_effect=0.35,
     )
     subjects, times = np.indices((N_SUBJECTS, N_VISITS)).reshape(2, -1)
+    levels = ["well", f"ill{suffix}", "cured"]
     frame = pd.DataFrame(
         {
             "week": times.astype(float),
             "subject": pd.Categorical.from_codes(subjects, [f"{n}{suffix}" for n in range(12)]),
-            f"diagnosis{suffix}": pd.Categorical.from_codes(subjects % 2, ["well", f"ill{suffix}"]),
+            f"diagnosis{suffix}": pd.Categorical.from_codes(subjects % 3, levels),
         }
     )
     values = np.random.default_rng(0).normal(size=(len(frame), 3 * n_features))
     values[0, 2 * n_features :] = np.nan  # one visit lacks metabolites
     previous = np.where(times > 0, np.arange(len(frame)) - 1, -1)
-    scale = SimpleNamespace(compositional=True)
+    scale = {"logs": SimpleNamespace(compositional=True), "spreads": np.ones(n_features)}
     return DynamicBayesianNetwork(
         table=edges,
         nodes=nodes,
@@ -71,5 +80,5 @@ def network(suffix="", n_features=4, q_value=0.01, dynamics="within"):
         visits=Visits(frame, Columns("week", "subject", (f"diagnosis{suffix}",))),
         values=values,
         previous=np.column_stack([previous] * 3),
-        parameters=SimpleNamespace(layers=[SimpleNamespace(name=n, logs=scale) for n in LAYERS]),
+        parameters=SimpleNamespace(layers=[SimpleNamespace(name=n, **scale) for n in LAYERS]),
     )

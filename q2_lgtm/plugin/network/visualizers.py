@@ -1,7 +1,9 @@
 """The network's reports."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -9,6 +11,9 @@ from q2_lgtm.results.network.findings import FeatureRankings, NetworkComparison
 from q2_lgtm.results.network.model import DynamicBayesianNetwork
 from q2_lgtm.results.scores import ModelScores
 from q2_lgtm.study import InputError
+
+if TYPE_CHECKING:
+    from q2_lgtm.reports.network.shown import ShownNetwork
 
 
 def view_network(
@@ -20,13 +25,25 @@ def view_network(
 ) -> None:
     if scores is not None and "layer" not in scores.table:
         raise InputError("These scores are not a network's. Take them from `evaluate-network`.")
-    from q2_lgtm.evidence.levels import reference_codes
-    from q2_lgtm.reports.network.scores import score_sections
     from q2_lgtm.reports.network.viewer import write_network
 
-    reference_codes(network.visits, reference_levels or ())
-    more = score_sections(_compared(scores), network.notes) if scores else ()
-    write_network(Path(output_dir), network, taxonomy, more)
+    shown = shown_network(network, reference_levels or ())
+    write_network(Path(output_dir), shown, taxonomy, _compared(scores) if scores else None)
+
+
+def shown_network(
+    network: DynamicBayesianNetwork, reference_levels: Sequence[str] = ()
+) -> "ShownNetwork":
+    """The network with the statistics that only its report needs, which aren't stored."""
+    from q2_lgtm.evidence.levels import reference_codes
+    from q2_lgtm.network.edges.partial_residuals import EdgeRegressions
+    from q2_lgtm.reports.network.shown import ShownNetwork
+
+    references = reference_codes(network.visits, reference_levels)
+    regressions = EdgeRegressions(network)
+    return ShownNetwork(
+        network, references, regressions.level_effects(), regressions.partial_residuals
+    )
 
 
 def _view_network_scores(output_dir: str, scores: ModelScores) -> None:

@@ -28,10 +28,12 @@
 <dependency name="arrowColorMatchesEdge" value="true"/>
 {{ discrete("EDGE_UNSELECTED_PAINT", "#999999", "sign", signs) }}
 {{ discrete("EDGE_TARGET_ARROW_SHAPE", "NONE", "directed", {"yes": "DELTA"}) }}
-{{ discrete("EDGE_LINE_TYPE", "SOLID", "credible", {"no": "EQUAL_DASH"}) }}
+{{ discrete("EDGE_LINE_TYPE", "SOLID", "kind", {"lagged": "EQUAL_DASH", "self": "EQUAL_DASH"}) }}
+{{ discrete("EDGE_TRANSPARENCY", 255, "credible", {"no": 80}) }}
 <visualProperty name="EDGE_WIDTH" default="2.0">
-  <continuousMapping attributeName="support" attributeType="float">
-    <continuousMappingPoint attrValue="0.0" lesserValue="0.5" equalValue="0.5" greaterValue="0.5"/>
+  <continuousMapping attributeName="coefficient" attributeType="float">
+    <continuousMappingPoint attrValue="-1.0" lesserValue="4.0" equalValue="4.0" greaterValue="4.0"/>
+    <continuousMappingPoint attrValue="0.0" lesserValue="0.6" equalValue="0.6" greaterValue="0.6"/>
     <continuousMappingPoint attrValue="1.0" lesserValue="4.0" equalValue="4.0" greaterValue="4.0"/>
   </continuousMapping>
 </visualProperty>

@@ -9,9 +9,9 @@ import pandas as pd
 from q2_lgtm.reports.charts import BLUE, INK, RED
 from q2_lgtm.reports.dots import BLURRED
 from q2_lgtm.reports.network.edge_dots import edge_dots
-from q2_lgtm.reports.taxa import feature_names
+from q2_lgtm.reports.network.shown import DECIMALS, KIND_NAMES, ShownNetwork
 from q2_lgtm.results.network.model import SELF, YES, DynamicBayesianNetwork
-from q2_lgtm.results.network.parts import COVARIATES, LAYERS, PHENOTYPE
+from q2_lgtm.results.network.parts import COVARIATES, PHENOTYPE
 
 # Shapes have Cytoscape's names.
 LAYER_STYLES = {
@@ -22,20 +22,6 @@ LAYER_STYLES = {
     "metabolites": {"shape": "DIAMOND", "colour": "#e69f00"},
 }
 SIGN_COLOURS = {"positive": BLUE, "negative": RED}
-
-
-def node_labels(network: DynamicBayesianNetwork, taxonomy: pd.Series | None) -> np.ndarray:
-    labels = network.nodes["name"].copy()
-    is_taxon = network.nodes["layer"] == "taxa"
-    labels[is_taxon] = labels[is_taxon].map(feature_names(labels[is_taxon], taxonomy))
-    return labels.to_numpy()
-
-
-def reference_levels(network: DynamicBayesianNetwork) -> pd.Series:
-    """What each edge's `level` is compared with; blank unless its source is categorical."""
-    groups = network.visits.frame.select_dtypes("category")
-    first = {name: values.cat.categories[0] for name, values in groups.items()}
-    return network.table["source"].map(first).mask(network.table["source_layer"].isin(LAYERS))
 
 
 def cluster_order(network: DynamicBayesianNetwork) -> list[int]:
@@ -54,29 +40,44 @@ def cluster_order(network: DynamicBayesianNetwork) -> list[int]:
     return order
 
 
-def graph_data(network: DynamicBayesianNetwork, labels: np.ndarray) -> dict[str, Any]:
-    nodes = network.nodes[["name", "layer"]].assign(
-        label=labels,
-        isFeature=np.arange(len(labels)) < network.values.shape[1],
-        inBlanket=network.markov_blanket,
-        place=np.argsort(cluster_order(network)),
+def graph_data(shown: ShownNetwork, labels: np.ndarray) -> dict[str, Any]:
+    """An edge from a categorical node has `effects`, which the page takes against the node's
+    `reference`, a position among its `levels`."""
+    network, table = shown.network, shown.network.table
+    nodes = _records(
+        network.nodes[["name", "layer"]].assign(
+            index=np.arange(len(labels)),
+            label=labels,
+            isFeature=np.arange(len(labels)) < network.values.shape[1],
+            inBlanket=network.markov_blanket,
+            place=np.argsort(cluster_order(network)),
+        )
     )
-    edges = network.table.assign(
-        source=network.ends("source"),
-        target=network.ends("target"),
-        directed=network.table["directed"] == YES,
-        credible=network.table["credible"] == YES,
-        consensus=network.consensus,
-        reference=reference_levels(network),
-        dots=edge_dots(network),
-    ).drop(columns=["source_layer", "target_layer", "p_value"])
-    present = set(nodes["layer"])
+    edges = _records(
+        table[["lag", "coefficient", "support", "log_bayes_factor", "q_value", "n_rows"]].assign(
+            source=network.ends("source"),
+            target=network.ends("target"),
+            kind=table["kind"].map(KIND_NAMES),
+            directed=table["directed"] == YES,
+            credible=table["credible"] == YES,
+            consensus=network.consensus,
+            dots=edge_dots(shown),
+        )
+    )
+    for edge, effects in shown.level_effects.items():
+        edges[edge]["effects"] = [
+            None if np.isnan(size) else round(size, DECIMALS) for size in effects
+        ]
+        source = nodes[edges[edge]["source"]]
+        source.update(levels=effects.index.tolist(), reference=shown.references[source["name"]])
+    present = set(network.nodes["layer"])
     return {
-        "nodes": _records(nodes),
-        "edges": _records(edges),
+        "nodes": nodes,
+        "edges": edges,
         "layers": {name: style for name, style in LAYER_STYLES.items() if name in present},
         "signColours": SIGN_COLOURS,
-        "hasSupport": bool(edges["support"].notna().any()),
+        "hasSupport": bool(table["support"].notna().any()),
+        "hasLayers": len(network.parameters.layers) > 1,
         "hasPhenotype": PHENOTYPE in present,
         "isWithin": network.settings.dynamics == "within",
         "blurredNote": BLURRED,

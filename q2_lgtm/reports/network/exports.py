@@ -4,14 +4,18 @@ from dataclasses import replace
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
-from q2_lgtm.reports.network.drawing import LAYER_STYLES, SIGN_COLOURS, reference_levels
+from q2_lgtm.reports.network.drawing import LAYER_STYLES, SIGN_COLOURS
 from q2_lgtm.reports.page import TEMPLATES, Download
 from q2_lgtm.results.network.model import YES, DynamicBayesianNetwork
 
 
-def downloads(network: DynamicBayesianNetwork, labels: np.ndarray) -> list[Download]:
-    graph = _graph(network, labels)
+def downloads(
+    network: DynamicBayesianNetwork, edges: pd.DataFrame, labels: np.ndarray
+) -> list[Download]:
+    """`edges` are the network's `named_edges`."""
+    graph = _graph(network, edges, labels)
     graphml = "\n".join(nx.generate_graphml(graph, named_key_ids=True))
     style = TEMPLATES.get_template("cytoscape-style.xml")
     return [
@@ -25,10 +29,9 @@ def downloads(network: DynamicBayesianNetwork, labels: np.ndarray) -> list[Downl
     ]
 
 
-def _graph(network: DynamicBayesianNetwork, labels: np.ndarray) -> nx.DiGraph:
-    edges = network.table.assign(
-        reference=reference_levels(network),
-        sign=np.where(network.table["coefficient"] < 0, "negative", "positive"),
+def _graph(network: DynamicBayesianNetwork, edges: pd.DataFrame, labels: np.ndarray) -> nx.DiGraph:
+    edges = edges.drop(columns=["source_name", "target_name"]).assign(
+        sign=np.where(edges["coefficient"] < 0, "negative", "positive")
     )
     graph = replace(network, table=edges).graph()
     keys = zip(network.nodes["layer"], network.nodes["name"], strict=True)

@@ -1,25 +1,27 @@
-"""A network's findings and methods in plain words."""
+"""A network's findings in plain words."""
 
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from q2_lgtm import __version__
 from q2_lgtm.reports.page import rich
-from q2_lgtm.reports.references import cite
 from q2_lgtm.reports.wording import listed, number, percent
-from q2_lgtm.results.network.findings import RANKING_METHODS
 from q2_lgtm.results.network.model import (
     LAGGED,
     SAME_SLICE,
     SELF,
-    SUBJECT_LEVEL,
     YES,
     DynamicBayesianNetwork,
 )
-from q2_lgtm.results.network.parts import ENOUGH_CLUSTERS, LAYERS, PHENOTYPE, NetworkSettings
+from q2_lgtm.results.network.parts import LAYERS, PHENOTYPE
 from q2_lgtm.study.errors import counted
 
 FEW = 5  # credible edges, up to which the smallest detectable effect is stated
+NAMED, MOST_COMPARISONS = 3, 5  # edges, and levels or covariates, that one finding spells out
 ASSOCIATIONS = (
     "Edges are associations, not causes: something unmeasured, such as diet or a drug, can move "
     "both ends of an edge."
@@ -31,138 +33,161 @@ POOLED = (
 
 
 def findings(network: DynamicBayesianNetwork, edges: pd.DataFrame) -> list[str]:
-    """`edges` is the network's table with the labels `from` and `to`, the best evidence first."""
-    credible = edges[edges["credible"] == YES]
-    links = edges[edges["kind"] != SELF]
+    """`edges` has a row for each edge and level, from `by_level`."""
+    links = network.table[network.table["kind"] != SELF]
     n_credible = (links["credible"] == YES).sum()
     items: list[str] = [
         rich(
             "<b>{} between different variables {} credible</b>, of {:,} learnt (false discovery "
-            "rate {}).",
+            "rate {}).{}",
             counted(n_credible, "edge") if n_credible else "No edge",
             "are" if n_credible > 1 else "is",
             len(links),
             percent(network.settings.fdr),
+            " Sizes are in standard deviations." if n_credible else "",
         )
     ]
+    credible = edges[edges["credible"] == YES]
+    credible = credible.sort_values("coefficient", key=abs, ascending=False, kind="stable")
     for (heading, rows), (_, families) in zip(
         _groups(credible), _groups(network.kinds), strict=True
     ):
         if families["n_candidates"].sum():
             items.append(rich("<b>{}:</b> {}", heading, _summary(rows, families)))
-    if (n_own := network.kinds.loc[network.kinds["kind"] == SELF, "n_candidates"].sum()) > 0:
-        own = credible[credible["kind"] == SELF]
-        median = f" (median coefficient {number(own['coefficient'].median(), 2)})"
+    for edge in credible[credible["target_layer"] == PHENOTYPE].itertuples():
         items.append(
             rich(
-                "<b>Self-edges:</b> {} of {} credibly depend on their own value at the previous "
+                "<b>Into the phenotype:</b> {} goes with {} (Cramér's V {}).",
+                *(edge.source_name, edge.target_name, number(edge.coefficient, 2)),
+            )
+        )
+    if (n_own := network.kinds.loc[network.kinds["kind"] == SELF, "n_candidates"].sum()) > 0:
+        own = credible.loc[credible["kind"] == SELF, "coefficient"]
+        sizes = f" ({_signs(own)}; median {signed(own.median())})"
+        items.append(
+            rich(
+                "<b>Self-edges:</b> {:,} of {} credibly depend on their own value at the previous "
                 "visit{}.",
                 len(own),
                 counted(int(n_own), "feature"),
-                median if len(own) else "",
+                sizes if len(own) else "",
             )
         )
     return items
 
 
+def signed(coefficient: float) -> str:
+    return f"{coefficient:+.2f}".replace("-", "−")
+
+
 def _groups(rows: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    rows = rows[rows["target_layer"].isin(LAYERS)]
     of_features, kind = rows["source_layer"].isin(LAYERS), rows["kind"]
     of_phenotype = rows["source_layer"] == PHENOTYPE
     return [
-        ("From one visit to the next", rows[of_features & (kind == LAGGED)]),
-        ("At the same visit", rows[of_features & (kind == SAME_SLICE)]),
-        ("Between subjects' usual levels", rows[of_features & (kind == SUBJECT_LEVEL)]),
         ("From the phenotype", rows[of_phenotype]),
         ("From covariates", rows[~of_features & ~of_phenotype]),
+        ("At the same visit", rows[of_features & (kind == SAME_SLICE)]),
+        ("From one visit to the next (lagged)", rows[of_features & (kind == LAGGED)]),
     ]
 
 
 def _summary(credible: pd.DataFrame, families: pd.DataFrame) -> Markup:
-    count = len(credible)
-    text = rich(
-        "{} of {:,.0f} possible edges {} credible.",
-        f"{'only ' * (count <= FEW)}{count}" if count else "none",
-        families["n_candidates"].sum(),
-        "are" if count > 1 else "is",
-    )
-    if count:
-        clearest = credible.drop_duplicates("from").head(2)
-        examples = Markup("; and ").join(_in_words(edge) for _, edge in clearest.iterrows())
-        text += rich(" {} {}.", "For example," if count > 1 else "In it,", examples)
-    effects = families["smallest_effect"].dropna()
+    """Of one group of edges. The largest of the `credible` come first."""
+    is_untestable = families["smallest_effect"].isna() & (families["n_credible"] == 0)
+    tested, count, sentences = families[~is_untestable], credible.index.nunique(), []
+    if len(tested):
+        sentences.append(
+            f"{f'{count:,}' if count else 'none'} of {tested['n_candidates'].sum():,.0f} possible "
+            f"edges {'are' if count > 1 else 'is'} credible{_by_layer(credible, families)}."
+        )
+    if credible["source_layer"].isin(LAYERS).any():
+        sentences.append(_between_features(credible))
+    elif count:
+        sentences.append(_from_variables(credible))
+    effects = tested["smallest_effect"].dropna()
     if count <= FEW and len(effects):
         sizes = dict.fromkeys(number(size, 2) for size in (effects.min(), effects.max()))
-        text += (
-            f" The smallest effect that this study would find reliably is {' to '.join(sizes)} "
+        sentences.append(
+            f"The smallest effect that this study would find reliably is {' to '.join(sizes)} "
             "standard deviations; weaker edges are often missed."
         )
-    return text
+    if is_untestable.any():
+        pairs = dict.fromkeys(map(_layer_pair, families[is_untestable].itertuples()))
+        sentences.append(
+            f"{'Some edges' if len(tested) else 'edges'} {listed(pairs)} can't be tested in this "
+            "study, so their absence says nothing."
+        )
+    return Markup(" ").join(sentences)
 
 
-def source_name(edge: pd.Series) -> str:
-    if pd.isna(edge["reference"]):
-        return edge["from"]
-    return f"{edge['from']} “{edge['level']}” (against “{edge['reference']}”)"
+def _layer_pair(row: Any) -> str:
+    source = "the phenotype" if row.source_layer == PHENOTYPE else row.source_layer
+    if source == row.target_layer:
+        return f"among {source}"
+    return f"from {source} to {row.target_layer}"
 
 
-def _in_words(edge: pd.Series) -> Markup:
-    source = source_name(edge)
-    if pd.isna(edge["reference"]):
-        source = rich("more <i>{}</i>", source)
+def _by_layer(credible: pd.DataFrame, families: pd.DataFrame) -> str:
+    if credible.empty or families["target_layer"].nunique() == 1:
+        return ""
+    counts = Counter(
+        _layer_pair(edge) if edge.source_layer in LAYERS else f"to {edge.target_layer}"
+        for edge in credible[~credible.index.duplicated()].itertuples()
+    )
+    return f": {listed(f'{count:,} {pair}' for pair, count in counts.most_common())}"
+
+
+def _between_features(credible: pd.DataFrame) -> Markup:
+    largest = Markup("; ").join(
+        rich(
+            "more <i>{}</i> {} {} <i>{}</i> ({})",
+            edge.source_name,
+            "precedes" if edge.lag else "goes with",
+            "less" if edge.coefficient < 0 else "more",
+            edge.target_name,
+            signed(edge.coefficient),
+        )
+        for edge in credible.head(NAMED).itertuples()
+    )
+    if len(credible) == 1:
+        return rich("In it, {}.", largest)
+    return rich("They are {}. The largest: {}.", _signs(credible["coefficient"]), largest)
+
+
+def _signs(coefficients: pd.Series) -> str:
+    counts = pd.Series(np.where(coefficients < 0, "negative", "positive")).value_counts()
+    if len(counts) == 1:
+        return f"all {counts.index[0]}"
+    return " and ".join(f"{sign} in {count:,}" for sign, count in counts.items())
+
+
+def _from_variables(credible: pd.DataFrame) -> Markup:
+    """A clause for each comparison, for those that have the largest effects."""
+    comparisons = credible.groupby(["source_name", "level", "reference"], sort=False, dropna=False)
+    clauses = [_comparison(rows) for _, rows in islice(comparisons, MOST_COMPARISONS)]
+    if (n_more := comparisons.ngroups - len(clauses)) > 0:
+        clauses.append(rich("The figure has {}.", counted(n_more, "more comparison")))
+    return Markup(" ").join(rich("<br>{}", clause) for clause in clauses)
+
+
+def _comparison(rows: pd.DataFrame) -> Markup:
+    """One level's estimates, over all features whose edge from its column is credible."""
+    first = rows.iloc[0]
+    source = rich("With a higher <b>{}</b>", first["source_name"])
+    if pd.notna(first["reference"]):
+        source = rich(
+            "With <b>{}</b> “{}”, against “{}”", *first[["source_name", "level", "reference"]]
+        )
+    sides = rows.groupby(np.where(rows["coefficient"] < 0, "lower", "higher"), sort=False)
+    clauses = [_side(word, side) for word, side in sorted(sides, key=lambda side: -len(side[1]))]
+    return rich("{}: {}.", source, Markup(", and ").join(clauses))
+
+
+def _side(word: str, rows: pd.DataFrame) -> Markup:
+    name, size = rows.iloc[0][["target_name", "coefficient"]]
+    if len(rows) == 1:
+        return rich("<i>{}</i> is {} ({})", name, word, signed(size))
     return rich(
-        "{} {} {} <i>{}</i> ({})",
-        source,
-        "precedes" if edge["lag"] else "goes with",
-        "less" if edge["coefficient"] < 0 else "more",
-        edge["to"],
-        number(edge["coefficient"], 2),
+        "{:,} features are {}, above all <i>{}</i> ({})", len(rows), word, name, signed(size)
     )
-
-
-def _feature_selection(settings: NetworkSettings) -> str:
-    method, phenotype = settings.selection_method, settings.phenotype_column
-    if method in RANKING_METHODS:
-        method += f" ranking against {phenotype}"
-    least = settings.min_log_bayes_factor
-    evidence = "" if least is None else f" and with a log Bayes factor over {least:g}"
-    return (
-        f"Subjects needed {counted(settings.min_time_points, 'time point')} in a layer. Of the "
-        f"features found in {percent(settings.min_prevalence)} of samples or more{evidence}, up to "
-        f"the best {settings.n_features} of each layer by {method} were kept."
-    )
-
-
-def methods(network: DynamicBayesianNetwork) -> list[str]:
-    settings, visits = network.settings, network.visits
-    layers = listed(f"{row.n_features:,.0f} {row.layer}" for row in network.layers.itertuples())
-    variables = network.nodes.loc[~network.nodes["layer"].isin(LAYERS), "name"]
-    scales = listed(
-        f"{'centred log-ratios' if layer.logs.compositional else 'logs'} ({layer.name})"
-        for layer in network.parameters.layers
-    )
-    score = "Bayesian" if settings.score == "bayesian" else settings.score.upper()
-    is_cut = settings.dynamics == "within" and len(visits.subject_ids) < ENOUGH_CLUSTERS
-    segments = ", or by segment of a long series," * bool(is_cut)
-    return [
-        f"A two-slice conditional Gaussian dynamic Bayesian network {cite('dbn')} "
-        f"{cite('cgbayesnets')} over {layers}"
-        f"{f', with {listed(variables, len(variables)).unescape()},' if len(variables) else ''} "
-        f"was learnt from {counted(len(visits), 'visit')} of "
-        f"{counted(len(visits.subject_ids), 'subject')} with the QIIME 2 plugin q2-lgtm "
-        f"{__version__}.",
-        _feature_selection(settings),
-        f"Values became standardised {scales}, with zeros set to a floor for each feature.",
-        "Each feature's population trend and each subject's mean were removed, and coefficients "
-        "were estimated by a method of moments that corrects the bias of short series "
-        f"{cite('nickell')}."
-        if settings.dynamics == "within"
-        else "Transitions were pooled over subjects.",
-        f"The structure was found by {settings.search} search on the {score} score, with at most "
-        f"{counted(settings.max_parents, 'parent')} a node (random seed {settings.random_seed}).",
-        f"Support is the share of {counted(settings.n_bootstraps, 'bootstrap sample')} of subjects "
-        "in which an edge was learnt." * bool(settings.n_bootstraps),
-        "Every candidate edge had a score test given the target's other parents, clustered by "
-        f"subject{segments} and adjusted for the shared denominator of compositions.",
-        "An edge was called credible if the search selected it and it passed a false discovery "
-        f"rate of {percent(settings.fdr)} over all candidates of its kind {cite('fdr')}.",
-    ]

@@ -1,35 +1,44 @@
 """The report of a network."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.reports.charts import GREY, RED
-from q2_lgtm.reports.network.drawing import graph_data, node_labels, reference_levels
+from q2_lgtm.reports.charts import RED
+from q2_lgtm.reports.network.drawing import graph_data
 from q2_lgtm.reports.network.exports import downloads
-from q2_lgtm.reports.network.findings import ASSOCIATIONS, POOLED, findings, methods, source_name
-from q2_lgtm.reports.page import Block, Figure, Findings, Notes, Section, Table, Widget, write_page
+from q2_lgtm.reports.network.findings import ASSOCIATIONS, POOLED, findings
+from q2_lgtm.reports.network.methods import methods
+from q2_lgtm.reports.network.prediction import prediction_finding, subjects_classified
+from q2_lgtm.reports.network.scores import score_sections
+from q2_lgtm.reports.network.shown import (
+    KIND_NAMES,
+    ShownNetwork,
+    by_level,
+    named_edges,
+    node_labels,
+)
+from q2_lgtm.reports.page import (
+    Block,
+    Download,
+    Figure,
+    Findings,
+    Notes,
+    Section,
+    Table,
+    Widget,
+    write_page,
+)
 from q2_lgtm.reports.references import methods_section
 from q2_lgtm.reports.taxa import taxonomy_notes
-from q2_lgtm.reports.wording import chance, percent
 from q2_lgtm.results.network.findings import BAYES_FACTOR_CUTS
 from q2_lgtm.results.network.model import SELF, YES, DynamicBayesianNetwork
+from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.results.spreadsheet import to_tsv
 from q2_lgtm.study.errors import counted
 
-_EDGE_HEADINGS = {
-    "from": "From",
-    "to": "To",
-    "kind": "Kind",
-    "coefficient": "Coefficient",
-    "support": "Support",
-    "log_bayes_factor": "Log Bayes factor",
-    "q_value": "q",
-    "credible": "Credible",
-    "n_rows": "Rows",
-}
 _KIND_HEADINGS = {
     "source_layer": "From",
     "target_layer": "To",
@@ -58,67 +67,57 @@ _LAYER_HEADINGS = {
 
 def write_network(
     folder: Path,
-    network: DynamicBayesianNetwork,
+    shown: ShownNetwork,
     taxonomy: pd.Series | None,
-    more: Sequence[Section] = (),
+    scores: ModelScores | None = None,
 ) -> None:
-    """`more` sections go before the methods."""
+    """`scores` come with their comparisons."""
+    network = shown.network
     labels = node_labels(network, taxonomy)
-    edges = network.table.assign(
-        reference=reference_levels(network),
-        **{"from": labels[network.ends("source")], "to": labels[network.ends("target")]},
-    )
-    order = np.lexsort(
-        (
-            -edges["log_bayes_factor"],
-            edges["q_value"],
-            edges["kind"] == SELF,
-            edges["credible"] != YES,
-        )
-    )
-    edges = edges.iloc[order]
+    edges = named_edges(shown, labels)
+    levels = by_level(shown, edges)
+    found = [*findings(network, levels), prediction_finding(network, scores)]
     cautions = [POOLED] * (network.settings.dynamics == "pooled") + [ASSOCIATIONS]
     cautions += taxonomy_notes(network.nodes.query("layer == 'taxa'")["name"], taxonomy)
+    files = [*_spreadsheets(edges, levels), *downloads(network, edges, labels)]
     sections = [
-        Section("Findings", [Findings(findings(network, edges)), Notes(cautions)]),
-        Section("Network", [Widget("network", graph_data(network, labels))]),
-        Section("Edges", [_edge_table(edges), *downloads(network, labels)]),
+        Section("Findings", [Findings(found), Notes(cautions)]),
+        Section("Network", [Widget("network", graph_data(shown, labels))]),
+        Section("Edges", [Widget("edge-table", {}), *files]),
+        *(score_sections(scores, network.notes) if scores else ()),
         Section("Data", _data(network)),
-        *([Section("Consensus", [_consensus(network)])] if len(network.consensus_curve) else []),
-        *more,
-        methods_section(methods(network)),
+        methods_section(methods(network, edges)),
     ]
-    visits = network.visits
-    size = (
-        f"{counted(len(visits), 'visit')} of {counted(len(visits.subject_ids), 'subject')} · "
-        f"{counted(len(network.nodes), 'node')}"
-    )
-    write_page(folder, "Dynamic Bayesian network", size, sections)
+    write_page(folder, "Dynamic Bayesian network", _subtitle(network, scores), sections)
+
+
+def _subtitle(network: DynamicBayesianNetwork, scores: ModelScores | None) -> str:
+    n_subjects, n_classified = len(network.visits.subject_ids), subjects_classified(scores)
+    return (
+        f"{counted(len(network.nodes), 'variable')} · learnt from "
+        f"{counted(len(network.visits), 'visit')} of the {counted(n_subjects, 'subject')} with at "
+        f"least {network.settings.min_time_points} visits"
+    ) + f" · phenotype predicted for all {n_classified:,}" * (n_classified > n_subjects)
 
 
 def _headed(table: pd.DataFrame, headings: dict[str, str]) -> pd.DataFrame:
     return table.filter(headings).dropna(axis=1, how="all").rename(columns=headings)
 
 
-def _edge_table(edges: pd.DataFrame) -> Table:
-    shown = edges.assign(**{"from": [source_name(edge) for _, edge in edges.iterrows()]})
-    return Table(
-        "edges",
-        _headed(shown, _EDGE_HEADINGS),
-        "Credible edges first. A coefficient is the change in the target, in standard deviations, "
-        "for one standard deviation of the source, or between two of its levels. Support "
-        "is the share of bootstrap samples with the edge; only q says whether chance explains it.",
-        formats={"Support": percent, "q": chance, "Coefficient": _signed},
-        full=edges.rename(columns={"from": "source_name", "to": "target_name"}),
-    )
-
-
-def _signed(coefficient: float) -> str:
-    return f"{coefficient:+.2f}".replace("-", "−")
+def _spreadsheets(edges: pd.DataFrame, levels: pd.DataFrame) -> list[Download]:
+    """The best evidence comes first."""
+    keys = (-edges["log_bayes_factor"], edges["q_value"], edges["kind"] == SELF)
+    edges = edges.iloc[np.lexsort((*keys, edges["credible"] != YES))]
+    levels = levels.loc[edges.index].dropna(subset="reference")
+    files = [Download("edges.tsv", to_tsv(edges), "TSV of all edges")]
+    if len(levels):
+        files.append(Download("effects-by-level.tsv", to_tsv(levels), "TSV of every level"))
+    return files
 
 
 def _data(network: DynamicBayesianNetwork) -> list[Block]:
-    return [
+    kinds = network.kinds.assign(kind=network.kinds["kind"].map(KIND_NAMES))
+    blocks: list[Block] = [
         Notes(network.notes),
         Table(
             "layers",
@@ -129,12 +128,16 @@ def _data(network: DynamicBayesianNetwork) -> list[Block]:
         ),
         Table(
             "kinds-of-edge",
-            _headed(network.kinds, _KIND_HEADINGS),
+            _headed(kinds, _KIND_HEADINGS),
             "The data behind each kind of edge. The smallest detectable coefficient is what a "
-            "typical edge needs for an 80% chance of being credible.",
+            "typical edge needs for an 80% chance of being credible. It is blank where such "
+            "edges can't be tested.",
             full=network.kinds,
         ),
     ]
+    if len(network.consensus_curve):
+        blocks.append(_consensus(network))
+    return blocks
 
 
 def _consensus(network: DynamicBayesianNetwork) -> Figure:
@@ -147,14 +150,12 @@ def _consensus(network: DynamicBayesianNetwork) -> Figure:
         alt.Chart(curve).mark_line(point=True).encode(x=x, y=y, tooltip=["n_edges:Q", "accuracy:Q"])
     )
     cut = alt.Chart(curve[curve["chosen"]]).mark_point(size=200, color=RED).encode(x=x, y=y)
-    majority = alt.Chart(curve.head(1)).mark_rule(color=GREY, strokeDash=[4, 3]).encode(y=y)
     return Figure(
         "consensus",
-        majority + line + cut,
-        f"How well {network.settings.phenotype_column} is predicted for held-out subjects as its "
-        "edges are added. The dashed line is always guessing the commonest group "
-        f"({percent(curve['accuracy'].iloc[0])}), and the ring is where the consensus network is "
-        "cut. This accuracy is optimistic: the same subjects chose the edges, the cut and perhaps "
-        "the features. Report that of analyze-network or evaluate-network instead.",
+        line + cut,
+        f"The ring is where the consensus network is cut, as the edges of "
+        f"{network.settings.phenotype_column} are added. This is no accuracy to report: it is of "
+        "the subjects that chose the edges, the cut and perhaps the features. Report that of "
+        "analyze-network or evaluate-network, under Phenotype.",
         values=curve,
     )
