@@ -33,18 +33,26 @@ class _Regression:
     columns: np.ndarray  # (rows, columns)
     edge_of: np.ndarray  # (columns,) the edge's row in the table, or -1 for the trend
 
-    def fit(self, held: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients and residuals. Those of the (columns,) `held` that aren't NaN are kept."""
-        held = np.full(len(self.edge_of), np.nan) if held is None else held
-        child, columns = centred(self.child[:, None], self.groups)[:, 0], self.centred_columns
-        coefficients, free = np.nan_to_num(held), np.isnan(held)
-        rest = child - columns @ coefficients
-        coefficients[free] = np.linalg.lstsq(columns[:, free], rest, rcond=RANK_TOLERANCE)[0]
+    @cached_property
+    def centred(self) -> tuple[np.ndarray, np.ndarray]:
+        """The child and the columns, less their groups' means."""
+        both = centred(np.column_stack([self.child, self.columns]), self.groups)
+        return both[:, 0], both[:, 1:]
+
+    @cached_property
+    def least_squares(self) -> tuple[np.ndarray, np.ndarray]:
+        """Coefficients and residuals."""
+        child, columns = self.centred
+        coefficients = np.linalg.lstsq(columns, child, rcond=RANK_TOLERANCE)[0]
         return coefficients, child - columns @ coefficients
 
-    @property
-    def centred_columns(self) -> np.ndarray:
-        return centred(self.columns, self.groups)
+    def completed(self, known: np.ndarray) -> np.ndarray:
+        """The (columns,) coefficients, with each NaN fitted under the network's ridge prior."""
+        (child, columns), coefficients = self.centred, np.nan_to_num(known)
+        free, rest = columns[:, np.isnan(known)], child - columns @ coefficients
+        gram = free.T @ free + np.eye(free.shape[1])
+        coefficients[np.isnan(known)] = np.linalg.solve(gram, free.T @ rest)
+        return coefficients
 
     def informative_levels(self, edge: int) -> np.ndarray:
         """(rows,) the level of the edge's source, or -1 in a group that has only one."""
@@ -76,10 +84,10 @@ class EdgeRegressions:
         if self._targets[edge] in self._variables:
             return pd.DataFrame({"source": [], "target": []}, np.empty(0, int))
         regression = self._regression(self._targets[edge], self._parts[edge])
-        coefficients, residuals = regression.fit()
+        coefficients, residuals = regression.least_squares
         own, levels = regression.edge_of == edge, self._levels(edge)
         if levels.empty:
-            source = regression.centred_columns[:, own][:, 0]
+            source = regression.centred[1][:, own][:, 0]
             target = residuals + source * coefficients[own]
             return pd.DataFrame({"source": source, "target": target}, regression.subjects)
         codes = regression.informative_levels(edge)
@@ -100,16 +108,14 @@ class EdgeRegressions:
     def _level_effects(self, edge: int) -> pd.Series:
         """The table has one level's coefficient. The others are fitted with all of the table's
         held as they are, so that a report never has two numbers for one comparison."""
-        regression, levels = (
-            self._regression(self._targets[edge], self._parts[edge]),
-            self._levels(edge),
-        )
+        regression = self._regression(self._targets[edge], self._parts[edge])
+        levels = self._levels(edge)
         table, held = self._network.table, np.full(len(regression.edge_of), np.nan)
         for parent in np.unique(regression.edge_of[regression.edge_of >= 0]):
             level, coefficient = table["level"].iloc[parent], table["coefficient"].iloc[parent]
             place = 0 if pd.isna(level) else self._levels(parent).get_loc(level) - 1
             held[np.flatnonzero(regression.edge_of == parent)[place]] = coefficient
-        effects = pd.Series([0, *regression.fit(held)[0][regression.edge_of == edge]], levels)
+        effects = pd.Series([0, *regression.completed(held)[regression.edge_of == edge]], levels)
         return effects.where(np.isin(np.arange(len(levels)), regression.informative_levels(edge)))
 
     def _levels(self, edge: int) -> pd.Index:
@@ -175,7 +181,7 @@ class EdgeRegressions:
         """(visits,) the standardised residuals of the feature's transitions."""
         transitions = self._regression(feature, _TRANSITION)
         innovations = np.full(len(self._network.visits), np.nan)
-        innovations[transitions.rows] = transitions.fit()[1]
+        innovations[transitions.rows] = transitions.least_squares[1]
         return _standardised(innovations)
 
 

@@ -34,8 +34,10 @@ def methods(network: DynamicBayesianNetwork, edges: pd.DataFrame) -> list[str]:
         for layer in network.parameters.layers
     )
     score = "Bayesian" if settings.score == "bayesian" else settings.score.upper()
+    has_clusters = visits.columns.has_clusters
+    units = f"whole clusters ({visits.columns.cluster})" if has_clusters else "subjects"
     is_cut = settings.dynamics == "within" and len(visits.subject_ids) < ENOUGH_CLUSTERS
-    segments = ", or by segment of a long series," * bool(is_cut)
+    segments = ", or by segment of a long series," * (is_cut and not has_clusters)
     return [
         f"A two-slice conditional Gaussian dynamic Bayesian network {cite('dbn')} "
         f"{cite('cgbayesnets')} over {layers}"
@@ -52,10 +54,11 @@ def methods(network: DynamicBayesianNetwork, edges: pd.DataFrame) -> list[str]:
         else "Transitions were pooled over subjects.",
         f"The structure was found by {settings.search} search on the {score} score, with at most "
         f"{counted(settings.max_parents, 'parent')} a node (random seed {settings.random_seed}).",
-        f"Support is the share of {counted(settings.n_bootstraps, 'bootstrap sample')} of subjects "
+        f"Support is the share of {counted(settings.n_bootstraps, 'bootstrap sample')} of {units} "
         "in which an edge was learnt." * bool(settings.n_bootstraps),
         "Every candidate edge had a score test given the target's other parents, clustered by "
-        f"subject{segments} and adjusted for the shared denominator of compositions.",
+        f"{visits.columns.cluster if has_clusters else 'subject'}{segments} and adjusted for "
+        "the shared denominator of compositions.",
         "An edge was called credible if the search selected it and it passed a false discovery "
         f"rate of {percent(settings.fdr)} over all candidates of its kind {cite('fdr')}.",
         _references(edges),
