@@ -14,12 +14,11 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 from benchmarks.cohorts import COHORTS
+from q2_lgtm.plugin.topics.analysis import analysis_of
 from q2_lgtm.reports.topics.summary import write_summary
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study.simulate import COLUMNS, SimulationSettings, simulate_study
 from q2_lgtm.topics.effects.contrasts import contrast_levels
-from q2_lgtm.topics.effects.curves import latent_curves
-from q2_lgtm.topics.effects.sobol import covariate_effects
 from q2_lgtm.topics.fitting import fit_topics
 
 
@@ -47,10 +46,9 @@ CASES = {
 def write(folder, study, n_topics):
     """With the contrasts of every covariate, which is more than `analyze` ever shows."""
     model = fit_topics(study, TopicSettings(n_topics=n_topics))
-    findings = latent_curves(model, 0), covariate_effects(model, 0)
-    contrasts = contrast_levels(model, None, [], 0)
+    analysis = analysis_of(model, None, contrast_levels(model, None, [], 0), [], 0)
     start = time.process_time()
-    write_summary(folder, model, *findings, contrasts, None, None)
+    write_summary(folder, analysis, None)
     return time.process_time() - start
 
 

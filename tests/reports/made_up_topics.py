@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
+from q2_lgtm.reports.topics.analysis import Analysis
 from q2_lgtm.reports.topics.summary import write_summary
 from q2_lgtm.results.conventions import ALL
+from q2_lgtm.results.feature_effects import PERIOD_COLUMNS, FeatureEffects
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings, Training, topic_ids
 from q2_lgtm.results.topics.additive_gp import AdditiveGP
 from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves, TopicContrasts
@@ -18,18 +20,53 @@ from q2_lgtm.topics.gp.components import build_components
 TIMES = np.linspace(0, 12, 13)
 
 
+def sizes(rows, periods=()):
+    """FeatureEffects of topics, blank but for these cells. Intervals reach 5 points each way."""
+
+    def frame(cells, columns):
+        table = pd.DataFrame(list(cells)).reindex(columns=list(columns)).astype(columns)
+        for size in {"difference", "change_difference"} & set(columns):
+            table[f"{size}_lower"], table[f"{size}_upper"] = table[size] - 0.05, table[size] + 0.05
+        return table
+
+    return FeatureEffects(
+        frame(rows, FeatureEffects.columns), periods=frame(periods, PERIOD_COLUMNS)
+    )
+
+
 @dataclass
 class Findings:
     model: TopicModel
     curves: LatentCurves
     effects: CovariateEffects
+    topics: FeatureEffects
     contrasts: TopicContrasts | None
     taxonomy: pd.Series
+    scheduled: tuple = ()
+
+    @property
+    def analysis(self):
+        columns = self.model.study.visits.columns
+        return Analysis(
+            self.model,
+            self.curves,
+            self.effects,
+            self.topics,
+            references=self.topics.table.set_index("covariate")["reference"].to_dict(),
+            within_subjects=(columns.covariates[1], *columns.events),
+            scheduled=self.scheduled,
+            contrasts=self.contrasts,
+        )
+
+    def set_effects(self, rows, **cells):
+        """Change the rows of `effects` that a query selects."""
+        table = self.effects.table.copy()
+        table.loc[table.eval(rows), list(cells)] = list(cells.values())
+        self.effects = CovariateEffects(table)
+        return self
 
     def write(self, folder):
-        write_summary(
-            folder, self.model, self.curves, self.effects, self.contrasts, None, self.taxonomy
-        )
+        write_summary(folder, self.analysis, self.taxonomy)
         return folder
 
 
@@ -118,12 +155,22 @@ def topic_findings(suffix="", n_subjects=20, n_topics=3, n_sites=2, n_features=3
             [dict(pair, feature=features[0], difference=-0.04, lower=-0.06, upper=-0.02)]
         ),
         delays=pd.DataFrame([dict(pair, topic="topic_2", delay=2.1, lower=1.2, upper=3.0)]),
+        features_are_tested=True,
+    )
+    over_time = {"covariate": month, "level": "later", "reference": "earlier", "feature": "topic_1"}
+    own = sizes(
+        [dict(pair, feature="topic_1", difference=-0.12, q_value=0.001)],
+        [
+            dict(over_time, start=3, end=6, difference=-0.4),
+            dict(over_time, start=9, end=12, difference=-0.1),
+        ],
     )
     lineages = named("k__Bacteria; g__Bacteroides", "k__Bacteria; g__Blautia")
     return Findings(
         model,
         LatentCurves(curves, subject_effects, calibrated=True),
         CovariateEffects(effects),
+        own,
         contrasts,
         pd.Series(lineages, features[:2]),
     )

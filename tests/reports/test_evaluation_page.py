@@ -42,6 +42,8 @@ def test_the_page_plots_a_chosen_subject_and_feature(scores, open_report, tmp_pa
     n_forecasts = len(chosen.query("task == 'forecast' and method == 'personalised'"))
     bars = report.page.locator("#figure-series .role-mark.mark-rule line")
     assert 0 < bars.count() == n_forecasts < chosen["observed"].count()
+    title = f"Blautia in subject {HOSTILE} · Later visits"
+    assert title in svg_texts(report.download("#figure-series"))
     report.show_everything()
 
 

@@ -68,8 +68,8 @@ def reports():
     topics = topic_findings()
     compared = storage.load(NetworkComparison, STORED / "NetworkComparison-1")
     return [
-        (write_summary, [topics.model, topics.curves, topics.effects, None, None], "f29"),
-        (write_contrasts, [topics.model, topics.contrasts], "f29"),
+        (write_summary, [topics.analysis], "f29"),
+        (write_contrasts, [topics.model, topics.contrasts, ()], "f29"),
         (write_network, [network()], "taxa 3"),
         (write_comparison, [compared], compared.table["target"].iloc[0]),
     ]

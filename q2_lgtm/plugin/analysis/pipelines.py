@@ -8,7 +8,6 @@ from q2_lgtm.plugin.selection.pipelines import select_topics
 from q2_lgtm.plugin.settings_objects import as_arguments
 from q2_lgtm.plugin.study_parameters import StudyParameters, checked_study
 from q2_lgtm.results.topic_model import TopicSettings
-from q2_lgtm.results.topics.findings import CovariateEffects
 from q2_lgtm.results.topics.selection import SelectionSettings, TopicSelection
 
 
@@ -49,18 +48,12 @@ def analyze(
 
     run = {"random_seed": settings.random_seed, "n_threads": n_threads}
     (effects,) = ctx.get_action("lgtm", "score_covariates")(model=model, **run)
-    contrastable = [*design.columns.covariates, *design.columns.events]
-    contrasts = None
-    if found := [x for x in effects.view(CovariateEffects).significant if x in contrastable]:
-        (contrasts,) = ctx.get_action("lgtm", "_contrast")(
-            model=model, effects=effects, covariates=found, reference_levels=reference_levels, **run
-        )
     (report,) = ctx.get_action("lgtm", "summarize")(
         model=model,
         effects=effects,
-        contrasts=contrasts,
         selection=selection,
         taxonomy=taxonomy,
+        reference_levels=reference_levels,
         **run,
     )
     return model, proportions, loadings, effects, report

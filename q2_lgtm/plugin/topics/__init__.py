@@ -76,7 +76,7 @@ def _register_findings(plugin: Plugin) -> None:
         parameters=CONTRAST,
         outputs=_CONTRASTS,
         name="Compute contrasts",
-        description="A step of `contrast` and `analyze`.",
+        description="A step of `contrast`.",
     )
     register_action(
         plugin.visualizers,
@@ -90,10 +90,12 @@ def _register_findings(plugin: Plugin) -> None:
         plugin.visualizers,
         visualizers.summarize,
         inputs=INPUTS,
-        parameters=RUN,
+        parameters=CONTRAST,
         name="Report on a topic model",
-        description="An offline, interactive report of a model's topics, their curves and their "
-        "covariates, with a methods paragraph. Without `effects`, it computes them.",
+        description="An offline, interactive report of a model's topics, and of what its "
+        "covariates do to them, to single features and to diversity, with a methods paragraph. "
+        "It computes the `effects`, and the `contrasts` of significant covariates, unless you give "
+        "them.",
         examples={"summarize_a_model": examples.summarize},
     )
 

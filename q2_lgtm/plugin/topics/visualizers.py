@@ -1,5 +1,6 @@
 """The topic model's reports."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -20,18 +21,17 @@ def summarize(
     taxonomy: pd.Series = None,
     random_seed: int = 0,
     n_threads: int = 1,
+    reference_levels: list[str] | None = None,
 ) -> None:
     for name, found in (("effects", effects), ("contrasts", contrasts)):
         if found and found.model_fingerprint != model.fingerprint:
             raise InputError(f"These {name} are of another model. Compute them from this one.")
+    from q2_lgtm.plugin.topics.analysis import analysis_of
     from q2_lgtm.reports.topics.summary import write_summary
-    from q2_lgtm.topics.effects.curves import latent_curves
-    from q2_lgtm.topics.effects.topic_tests import covariate_effects
 
     with threads(n_threads):
-        effects = effects or covariate_effects(model, random_seed)
-        curves = latent_curves(model, random_seed)
-    write_summary(Path(output_dir), model, curves, effects, contrasts, selection, taxonomy)
+        analysis = analysis_of(model, effects, contrasts, reference_levels or (), random_seed)
+    write_summary(Path(output_dir), replace(analysis, selection=selection), taxonomy)
 
 
 def _view_contrasts(
@@ -40,6 +40,7 @@ def _view_contrasts(
     contrasts: TopicContrasts,
     taxonomy: pd.Series = None,
 ) -> None:
+    from q2_lgtm.evidence.design_checks import fixed_by_time
     from q2_lgtm.reports.topics.contrasts import write_contrasts
 
-    write_contrasts(Path(output_dir), model, contrasts, taxonomy)
+    write_contrasts(Path(output_dir), model, contrasts, fixed_by_time(model.study.visits), taxonomy)

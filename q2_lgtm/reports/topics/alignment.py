@@ -1,19 +1,42 @@
 """The flow of topics from each count to the next (Figure C1 of the LGTM paper)."""
 
+from dataclasses import replace
+
 import altair as alt
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
-from q2_lgtm.reports.charts import FAINT, INK, palette
+from q2_lgtm.reports.charts import FAINT, GREY, INK
 from q2_lgtm.reports.page import Block, Figure, Table
 from q2_lgtm.reports.taxa import feature_names
+from q2_lgtm.reports.topics.names import Names
+from q2_lgtm.reports.topics.panels import topic_palette
 from q2_lgtm.reports.wording import percent
+from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.selection import TopicSelection
 
 _MIXED = "Mixed"
 _BAR = 0.16  # half a bar's width, in counts
 _GAPS = 0.15  # between a model's bars together, in shares
 _LEAST_FLOW = 0.004  # thinner ribbons would be a pixel wide
+_LEAST_LIKENESS = 0.5  # a feature's part of a topic may differ by half between two fits
+
+
+def named_as_in(selection: TopicSelection, model: TopicModel, names: Names) -> TopicSelection:
+    """With a `label` and a `colour` for each recommended topic that the model has too.
+
+    The model is a fit of its own, so its topics are matched by their largest features.
+    """
+    topics = selection.topics
+    chosen = topics[topics["n_topics"] == selection.recommended]
+    loadings = model.topic_loadings.reindex(chosen["feature"], fill_value=0.0).to_numpy()
+    likeness = 1 - np.abs(loadings / chosen[["loading"]].to_numpy() - 1)
+    rows, matches = linear_sum_assignment(likeness, maximize=True)
+    is_alike = likeness[rows, matches] > _LEAST_LIKENESS
+    known = pd.DataFrame({"label": names.long.values(), "colour": topic_palette(len(names.long))})
+    matched = known.iloc[matches[is_alike]].set_axis(chosen.index[rows[is_alike]])
+    return replace(selection, topics=topics.join(matched))
 
 
 def alignment_blocks(selection: TopicSelection, taxonomy: pd.Series | None = None) -> list[Block]:
@@ -23,7 +46,8 @@ def alignment_blocks(selection: TopicSelection, taxonomy: pd.Series | None = Non
         name=selection.topics["feature"].map(feature_names(selection.topics["feature"], taxonomy))
     )
     chosen = topics[topics["n_topics"] == selection.recommended]
-    labels = [f"Topic {number}: {name}" for number, name in enumerate(chosen["name"], 1)]
+    colours = _colours(chosen)
+    labels = list(colours)
     bars = _bars(topics, _descent(selection), labels)
     flow_caption = (
         "Each column is a model, and each bar a topic, as tall as its mean share. Ribbons carry "
@@ -34,7 +58,7 @@ def alignment_blocks(selection: TopicSelection, taxonomy: pd.Series | None = Non
     )
     scores = pd.DataFrame(
         {
-            "Topic, and its largest feature": labels,
+            "Topic": labels,
             "Mean share": chosen["share"].to_numpy(),
             "Coherence": chosen["coherence"].to_numpy(),
             "Refinement": chosen["refinement"].to_numpy(),
@@ -46,8 +70,8 @@ def alignment_blocks(selection: TopicSelection, taxonomy: pd.Series | None = Non
         "with others."
     )
     return [
-        Figure("topic-flow", _flow(selection, bars, labels), flow_caption, values=selection.flows),
-        Figure("topic-scores", _scores(bars, labels), score_caption),
+        Figure("topic-flow", _flow(selection, bars, colours), flow_caption, values=selection.flows),
+        Figure("topic-scores", _scores(bars, colours), score_caption),
         Table(
             "topic-alignment",
             scores,
@@ -56,6 +80,16 @@ def alignment_blocks(selection: TopicSelection, taxonomy: pd.Series | None = Non
             selection.topics,
         ),
     ]
+
+
+def _colours(chosen: pd.DataFrame) -> dict[str, str]:
+    """Of each recommended topic, by its label."""
+    numbered = [f"{number}: {name}" for number, name in enumerate(chosen["name"], 1)]
+    if "label" not in chosen:
+        labels = [f"Topic {name}" for name in numbered]
+        return dict(zip(labels, topic_palette(len(labels)), strict=True))
+    unmatched = pd.Series([f"Trial topic {name}" for name in numbered], chosen.index)
+    return dict(zip(chosen["label"].fillna(unmatched), chosen["colour"].fillna(GREY), strict=True))
 
 
 def _descent(selection: TopicSelection) -> np.ndarray:
@@ -119,8 +153,8 @@ def _ribbons(flows: pd.DataFrame, bars: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([each[mass >= _LEAST_FLOW] for each in points]).reset_index(names="ribbon")
 
 
-def _colour(labels: list[str], **options: object) -> alt.Color:
-    scale = {"domain": [*labels, _MIXED], "range": [*palette(len(labels)), FAINT]}
+def _colour(colours: dict[str, str], **options: object) -> alt.Color:
+    scale = {"domain": [*colours, _MIXED], "range": [*colours.values(), FAINT]}
     return alt.Color("family:N", title=None, scale=scale, **options)
 
 
@@ -134,7 +168,7 @@ _TOOLTIP = [
 ]
 
 
-def _flow(selection: TopicSelection, bars: pd.DataFrame, labels: list[str]) -> alt.LayerChart:
+def _flow(selection: TopicSelection, bars: pd.DataFrame, colours: dict[str, str]) -> alt.LayerChart:
     counts = selection.table["n_topics"].tolist()
     across = {
         "title": "Topics",
@@ -144,7 +178,7 @@ def _flow(selection: TopicSelection, bars: pd.DataFrame, labels: list[str]) -> a
     down = {
         "y": alt.Y("top:Q", axis=None, scale={"domain": [0, 1 + _GAPS], "reverse": True}),
         "y2": "bottom:Q",
-        "color": _colour(labels, legend={"orient": "bottom", "columns": 3}),
+        "color": _colour(colours, legend={"orient": "bottom", "columns": 2, "labelLimit": 440}),
     }
     ribbons = (
         alt.Chart(_ribbons(selection.flows, bars))
@@ -160,7 +194,7 @@ def _flow(selection: TopicSelection, bars: pd.DataFrame, labels: list[str]) -> a
     ).properties(width=min(940, 110 * len(counts)), height=400)
 
 
-def _scores(bars: pd.DataFrame, labels: list[str]) -> alt.HConcatChart:
+def _scores(bars: pd.DataFrame, colours: dict[str, str]) -> alt.HConcatChart:
     dots = alt.Chart(bars, width=430, height=170).mark_circle(size=36, opacity=0.9)
     counts = alt.X("n_topics:O", title="Topics", axis={"labelAngle": 0, "labelOverlap": True})
     return alt.hconcat(
@@ -168,7 +202,7 @@ def _scores(bars: pd.DataFrame, labels: list[str]) -> alt.HConcatChart:
             dots.encode(
                 x=counts,
                 y=alt.Y(f"{score}:Q", title=score.capitalize(), scale={"domain": [0, 1]}),
-                color=_colour(labels, legend=None),
+                color=_colour(colours, legend=None),
                 tooltip=_TOOLTIP,
             )
             for score in ("coherence", "refinement")

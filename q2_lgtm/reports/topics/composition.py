@@ -3,10 +3,11 @@
 import altair as alt
 import pandas as pd
 
-from q2_lgtm.reports.charts import colour_scale
 from q2_lgtm.reports.page import Details, Figure, Section, Table
+from q2_lgtm.reports.topics.downloads import readable
 from q2_lgtm.reports.topics.names import MOST_FEATURES, Names
-from q2_lgtm.reports.topics.panels import NAME_AXIS, position_axis
+from q2_lgtm.reports.topics.panels import NAME_AXIS, position_axis, topic_scale
+from q2_lgtm.reports.topics.schedules import episode_layers
 from q2_lgtm.reports.wording import percent
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import LatentCurves
@@ -19,8 +20,9 @@ def topics_section(model: TopicModel, curves: LatentCurves, names: Names) -> Sec
         "Topics",
         [
             f"A topic is a group of {names.noun} that rise and fall together, and each sample is a "
-            "mixture of topics. Topics are numbered by their mean share and named after their "
-            "main member. They show co-occurrence, which need not mean interaction.",
+            "mixture of topics. Topics are named after their "
+            "main member, but a topic's share is not that member's abundance. Topics show "
+            "co-occurrence, which need not mean interaction.",
             Figure(
                 "topic-composition",
                 _composition(model, names),
@@ -55,14 +57,19 @@ def _composition(model: TopicModel, names: Names) -> alt.FacetChart:
         ),
         tooltip=["name:N", "feature:N", alt.Tooltip("loading:Q", format=".1%")],
     )
-    colours = alt.Color("topic:N", scale=colour_scale(titles.values()), legend=None)
+    colours = alt.Color("topic:N", scale=topic_scale(titles.values()), legend=None)
     bars = base.mark_bar().encode(color=colours)
     labels = base.mark_text(align="left", dx=3).encode(text="label:N")
     header = alt.Header(title=None, labelAnchor="middle", labelPadding=4)
+    n_columns = 3 if rows["name"].str.len().max() <= 32 else 2  # so that names stay whole
     return (
         (bars + labels)
         .properties(width=135, height=alt.Step(18))
-        .facet(alt.Facet("topic:N", sort=list(titles.values()), header=header), columns=3)
+        .facet(
+            alt.Facet("topic:N", sort=list(titles.values()), header=header),
+            columns=n_columns,
+            align="all",
+        )
         .resolve_scale(y="independent")
     )
 
@@ -79,29 +86,34 @@ def _members(names: Names) -> Table:
     )
     if names.taxonomy is not None:
         leaders = leaders.assign(lineage=leaders["feature"].map(names.taxonomy))
+    download = readable(leaders, names, "loading", "Share of the topic", "%")
     return Table(
         "topic-members",
         shown[leaders["rank"] <= 10],
         f"The download has each topic's {MOST_FEATURES} largest; topic_loadings has them all.",
         formats={"Share of the topic": percent},
-        full=leaders,
+        full=download,
     )
 
 
-def _shares_over_time(curves: LatentCurves, names: Names) -> alt.Chart:
+def _shares_over_time(curves: LatentCurves, names: Names) -> alt.LayerChart:
     rows = curves.table[curves.table["covariate"] == names.time]
     rows = rows[["position", "share"]].assign(
         topic=rows["topic"].map(names.long),
         number=pd.Index(names.long).get_indexer(rows["topic"]),
     )
-    return (
-        alt.Chart(rows, width=680, height=max(240, 17 * len(names.long)))
+    areas = (
+        alt.Chart(rows)
         .mark_area(stroke="white", strokeWidth=0.75)
         .encode(
             x=position_axis(names.time_axis),
             y=alt.Y("share:Q", title="Share", axis={"format": "%"}, scale={"domain": [0, 1]}),
-            color=alt.Color("topic:N", scale=colour_scale(names.long.values()), title=None),
+            color=alt.Color("topic:N", scale=topic_scale(names.long.values()), title=None),
             order=alt.Order("number:Q", sort="descending"),
             tooltip=["topic:N", alt.Tooltip("share:Q", format=".1%")],
         )
+    )
+    height = max(240, 17 * len(names.long))
+    return alt.layer(
+        areas, *episode_layers(names.episodes, labelled=True), width=680, height=height
     )

@@ -1,6 +1,7 @@
 """Each level against its reference: by how much, when, and in which features."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import altair as alt
@@ -19,8 +20,11 @@ from q2_lgtm.reports.page import (
     write_page,
 )
 from q2_lgtm.reports.references import methods_section
-from q2_lgtm.reports.topics.findings import differences, study_size
-from q2_lgtm.reports.topics.methods import band_methods, model_methods
+from q2_lgtm.reports.topics.contrast_findings import differences, longest_delay
+from q2_lgtm.reports.topics.downloads import POINTS, readable
+from q2_lgtm.reports.topics.findings import study_size
+from q2_lgtm.reports.topics.importance import passed
+from q2_lgtm.reports.topics.methods import band_methods, model_methods, reference_methods
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.panels import (
     MOST_LEVELS,
@@ -34,77 +38,98 @@ from q2_lgtm.reports.topics.panels import (
 from q2_lgtm.reports.wording import aligned, listed
 from q2_lgtm.results.conventions import COVERAGE
 from q2_lgtm.results.topic_model import TopicModel
-from q2_lgtm.results.topics.findings import TopicContrasts
+from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
+
+_MOST_FEATURES = 12  # drawn for each level
 
 
 def write_contrasts(
-    folder: Path, model: TopicModel, contrasts: TopicContrasts, taxonomy: pd.Series | None
+    folder: Path,
+    model: TopicModel,
+    contrasts: TopicContrasts,
+    scheduled: Sequence[str],
+    taxonomy: pd.Series | None,
 ) -> None:
-    names = Names(model, taxonomy)
+    names = Names(model, taxonomy, scheduled)
     covariates = contrasts.table["covariate"].unique()
     found = {name: differences(contrasts, name, names) for name in covariates}
-    items = [rich("<b>{}</b><br>{}", name, text) for name, text in found.items() if text]
+    items: list[str] = [rich("<b>{}</b><br>{}", name, text) for name, text in found.items() if text]
     if quiet := [name for name, text in found.items() if not text]:
-        items.append(rich("No topic differs clearly at any time for {}.", listed(quiet, 20)))
-    caution = (
-        "Each band allows for looking at all times, but not for the number of topics, levels and "
-        "covariates on this page: a few bands may leave zero by chance. score-covariates tests "
-        "each covariate with that allowed for."
+        text = "Nothing both passes its test and differs clearly for {}."
+        items.append(rich(text, listed(quiet, 20)))
+    items.append(
+        f"Only topics and {names.noun} that passed their own tests are named. Sizes are in "
+        f"percentage points, with {COVERAGE:.0%} intervals."
     )
-    notes = Notes([*names.notes, caution, *contrasts.notes])
-    opening = Section("Findings", [Findings(items), notes])
+    opening = Section("Findings", [Findings(items), Notes(names.notes)])
     first = [name for name, text in found.items() if text]
-    methods = methods_section(model_methods(model) + band_methods(model, has_contrasts=True))
-    sections = [opening, contrasts_section(contrasts, first, names), methods]
+    references = contrasts.table.groupby("covariate")["reference"].first()
+    references = references[references.index.isin(names.levels)].to_dict()
+    methods = [*model_methods(model), *reference_methods(references), *band_methods(model, True)]
+    sections = [opening, contrasts_section(contrasts, first, names), methods_section(methods)]
     write_page(folder, "Contrasts", study_size(model), sections)
+
+
+def of_passed_topics(contrasts: TopicContrasts, effects: CovariateEffects) -> TopicContrasts:
+    """With the periods and delays of just the topics that the heatmap stars."""
+    starred = passed(effects)
+    periods, delays = contrasts.periods.merge(starred), contrasts.delays.merge(starred)
+    return replace(contrasts, periods=periods, delays=delays)
 
 
 def contrasts_section(contrasts: TopicContrasts, first: Sequence[str], names: Names) -> Section:
     """The menu starts with the covariates in `first`."""
     present = contrasts.table["covariate"].unique().tolist()
     order = [name for name in dict.fromkeys([*first, *present]) if name in present]
-    options = {name: _blocks(contrasts, name, place, names) for place, name in enumerate(order, 1)}
-    return Section("Contrasts", [Choice("Covariate", options)])
+    options = {name: _blocks(contrasts, name, names) for name in order}
+    return Section("Contrasts", [Choice("Covariate", options), Notes(contrasts.notes)])
 
 
-def _blocks(contrasts: TopicContrasts, covariate: str, place: int, names: Names) -> list[Block]:
+def _blocks(contrasts: TopicContrasts, covariate: str, names: Names) -> list[Block]:
     table, periods, features, delays = (
         frame[frame["covariate"] == covariate]
         for frame in (contrasts.table, contrasts.periods, contrasts.features, contrasts.delays)
     )
     clearance = pd.concat([table["lower"], -table["upper"]], axis=1).max(axis=1)
     clearest = clearance.groupby(table["level"], sort=False).max().nlargest(MOST_LEVELS).index
-    levels = [level for level in table["level"].unique() if level in clearest]
-    reference = table["reference"].iloc[0]
-    title = f"{covariate}, against {reference}"
-    colours = level_colours(levels, names.levels.get(covariate, []), title)
+    known = names.levels.get(covariate, [])
+    levels = [level for level in known or table["level"].unique() if level in clearest]
+    reference, file = table["reference"].iloc[0], names.files[covariate]
+    colours = level_colours(levels, known, f"{covariate}, against {reference}")
     caption = (
-        f"Each topic's share minus its share at “{reference}”, in percentage points, with a "
-        f"{COVERAGE:.0%} band that holds for all times at once. A line is thick where its band "
-        "leaves zero."
+        f"Each topic's modelled share minus its share at “{reference}”, in percentage points, with "
+        f"a {COVERAGE:.0%} band that holds for all times at once. A line is thick where the topic "
+        "passed its test and its band leaves zero."
     )
+    caption += names.episode_caption * (covariate not in names.events)
     if (n_levels := table["level"].nunique()) > len(levels):
         caption += f" These are the {len(levels)} clearest of {n_levels:,} levels; the TSV has all."
-    rows = table.assign(is_clear=clearance > 0)[table["level"].isin(levels)]
-    values = table.round({"difference": 5, "lower": 5, "upper": 5})
+    has_periods = _keys(table).isin(_keys(periods))
+    rows = table.assign(is_clear=(clearance > 0) & has_periods)[table["level"].isin(levels)]
+    values = readable(table, names, "difference", "Difference", POINTS, time=names.clock(covariate))
     chart = _differences(rows, colours, names)
-    blocks: list[Block] = [Figure(f"contrasts-{place}", chart, caption, values=values)]
+    blocks: list[Block] = [Figure(f"contrasts-{file}", chart, caption, values=values)]
     if len(periods):
-        blocks.append(_periods(f"periods-{place}", periods, names))
+        blocks.append(_periods(f"periods-{file}", periods, names))
     else:
-        blocks.append("No band leaves zero at any time.")
-    if len(features):
-        chart = _features(features[features["level"].isin(levels)], colours, names)
+        blocks.append("No topic that passed its test has a band that leaves zero.")
+    if len(features) and contrasts.features_are_tested:
+        largest = features[features["level"].isin(levels)].groupby("level").head(_MOST_FEATURES)
         caption = (
-            f"The {names.noun} that carry most of the difference, averaged over time, with "
-            f"{COVERAGE:.0%} intervals. These follow from the topics: they are not tests of single "
-            f"{names.noun}."
+            f"The largest differences among the {names.noun} that passed their own test, averaged "
+            f"over the study, with {COVERAGE:.0%} intervals. The TSV has all that passed."
         )
         values = features.assign(name=names.features(features["feature"]))
-        blocks.append(Figure(f"contrast-features-{place}", chart, caption, values=values))
+        values = readable(values, names, "difference", "Difference", POINTS)
+        chart = _features(largest, colours, names)
+        blocks.append(Figure(f"contrast-features-{file}", chart, caption, values=values))
     if len(delays):
-        blocks.append(_delays(f"delays-{place}", delays, names))
+        blocks += [*longest_delay(delays, names), _delays(f"delays-{file}", delays, names)]
     return blocks
+
+
+def _keys(rows: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[["level", "topic"]])
 
 
 def _differences(rows: pd.DataFrame, colours: alt.Color, names: Names) -> alt.FacetChart:
@@ -122,7 +147,7 @@ def _differences(rows: pd.DataFrame, colours: alt.Color, names: Names) -> alt.Fa
         difference="datum.is_clear ? datum.difference : null"
     ).mark_line(strokeWidth=4.5, strokeCap="round", invalid="break-paths-filter-domains")
     layers = [_zero_line(y=alt.YDatum(0)), clear, *curve_layers(base, "difference")]
-    return by_topic(layers, rows, names, same_scale=True)
+    return by_topic(layers, rows, names, covariate not in names.events, same_scale=True)
 
 
 def _features(features: pd.DataFrame, colours: alt.Color, names: Names) -> alt.FacetChart:
@@ -144,7 +169,7 @@ def _features(features: pd.DataFrame, colours: alt.Color, names: Names) -> alt.F
         base.mark_circle(size=45, opacity=1).encode(x=x),
     ]
     header = alt.Header(title=None, labelPadding=4, labelLimit=400)
-    return alt.layer(*layers, data=rows, width=300, height=170).facet(
+    return alt.layer(*layers, data=rows, width=300, height=alt.Step(17)).facet(
         alt.Facet("pair:N", sort=rows["pair"].unique().tolist(), header=header),
         columns=2,
         resolve={"scale": {"y": "independent"}, "axis": {"x": "independent"}},
@@ -160,11 +185,17 @@ def _periods(name: str, periods: pd.DataFrame, names: Names) -> Table:
     shown = _level_and_topic(periods, names).assign(
         From=periods["start"], To=periods["end"], **{"Largest difference": periods["difference"]}
     )
+    clock = names.clock(periods["covariate"].iloc[0])
     caption = (
-        f"The periods in which a band leaves zero ({names.clock(periods['covariate'].iloc[0])})."
+        f"Where a band leaves zero ({clock}), among the topics that passed their test. A period "
+        "starts and ends where the evidence or the samples do: the difference itself may begin "
+        "earlier and last longer."
+    )
+    full = readable(
+        periods, names, "difference", "Largest difference", POINTS, start=clock, end=clock
     )
     formats = {"Largest difference": lambda share: f"{100 * share:+.1f} points".replace("-", "−")}
-    return Table(name, shown, caption, formats=formats, full=periods)
+    return Table(name, shown, caption, formats=formats, full=full)
 
 
 def _delays(name: str, delays: pd.DataFrame, names: Names) -> Table:
@@ -178,7 +209,9 @@ def _delays(name: str, delays: pd.DataFrame, names: Names) -> Table:
         "For topics that rise or fall steadily: how much later a level reaches the reference's "
         f"share, in {names.time_unit}. A negative delay is earlier."
     )
-    return Table(name, shown, caption, formats={"Delay": rounded}, full=delays)
+    timed = shown.iloc[:, -2:].add_suffix(f" ({names.time_unit})")
+    full = delays.assign(**{"Topic name": shown["Topic"]}).join(timed)
+    return Table(name, shown, caption, formats={"Delay": rounded}, full=full)
 
 
 def _level_and_topic(rows: pd.DataFrame, names: Names) -> pd.DataFrame:

@@ -4,10 +4,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.reports.charts import GREY, INK, colour_scale
+from q2_lgtm.reports.charts import GREY, INK
 from q2_lgtm.reports.dots import BLURRED, evenly, microaggregated
-from q2_lgtm.reports.page import Choice, Details, Figure, Section, Table
-from q2_lgtm.reports.topics.importance import ranked
+from q2_lgtm.reports.page import Choice, Details, Figure, Section, Table, rich
+from q2_lgtm.reports.topics.downloads import readable
+from q2_lgtm.reports.topics.importance import SIGNIFICANT, ranked
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.panels import (
     MOST_LEVELS,
@@ -15,15 +16,21 @@ from q2_lgtm.reports.topics.panels import (
     curve_layers,
     level_colours,
     position_axis,
+    topic_scale,
     with_segments,
 )
-from q2_lgtm.reports.wording import percent
 from q2_lgtm.results.conventions import ALL, COVERAGE
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves
 from q2_lgtm.study import Visits
 
 MOST_SAMPLE_DOTS, MOST_SUBJECT_DOTS = 10_000, 2000  # in one figure, over all topics
+
+# One menu for the figures of all covariates, so that its choice holds between them.
+_SAMPLES_MENU = rich(
+    '<label>Samples <select id="show-samples"><option>shown</option><option>hidden</option>'
+    "</select></label>"
+)
 
 
 def curves_section(
@@ -32,24 +39,21 @@ def curves_section(
     overall = ranked(effects)
     tables = dict(list(curves.table.groupby("covariate")))
     # Significant covariates come first: the first is the one that a reader sees.
-    order = [name for name in effects.significant if name != names.time] + [names.time]
-    order = [name for name in dict.fromkeys([*order, *overall.index]) if name in tables]
-    options = {}
-    for number, name in enumerate(order, 1):
-        row = overall.loc[name]
-        label = f"{name} ({percent(row['sobol'])}, {row['verdict']})"
-        options[label] = [
-            _figure(f"curves-{number}", model, tables[name], curves.calibrated, names)
+    found = overall.index[overall["verdict"] == SIGNIFICANT].drop(names.time, errors="ignore")
+    options = {
+        f"{name} ({overall.at[name, 'verdict']})": [
+            _figure(model, tables[name], curves.calibrated, names)
         ]
-    return Section("Curves", [Choice("Covariate", options)])
+        for name in dict.fromkeys([*found, names.time, *overall.index])
+        if name in tables
+    }
+    return Section("Curves", [Choice("Covariate", options), _SAMPLES_MENU])
 
 
-def _figure(
-    name: str, model: TopicModel, table: pd.DataFrame, calibrated: bool, names: Names
-) -> Figure:
+def _figure(model: TopicModel, table: pd.DataFrame, calibrated: bool, names: Names) -> Figure:
     visits, covariate = model.study.visits, table["covariate"].iloc[0]
     samples, x_title = _samples(visits, covariate, names)
-    every_level = table["level"].unique()
+    every_level = names.levels.get(covariate, [ALL])
     commonest = samples["level"].value_counts().index[:MOST_LEVELS]
     levels = [level for level in every_level if level in commonest]
     eligible = np.flatnonzero(samples["level"].isin(levels) & samples["position"].notna())
@@ -66,11 +70,13 @@ def _figure(
             levels, names.levels.get(covariate, []), covariate if is_grouped else None
         ),
     )
-    show_samples = alt.param("samples", value=True, bind=alt.binding_checkbox(name="Samples "))
-    scatter = base.mark_circle(size=9, opacity=0.3).transform_filter("datum.is_sample && samples")
+    scatter = base.mark_circle(size=9, opacity=0.3)
+    scatter = scatter.transform_filter("datum.is_sample && samples == 'shown'")
     layers = [scatter, *curve_layers(base.transform_filter("!datum.is_sample"), "share")]
-    chart = by_topic(layers, pd.concat([lines, dots]), names, same_scale=False)
-    chart.params = [show_samples.param]  # add_params would copy the chart several times
+    along_time = is_grouped or covariate == names.time
+    chart = by_topic(layers, pd.concat([lines, dots]), names, along_time, same_scale=False)
+    # add_params would copy the chart several times.
+    chart.params = [alt.param("samples", bind=alt.BindDirect(element="#show-samples")).param]
 
     band = f"pointwise {COVERAGE:.0%} bands" if calibrated else "bands of one standard deviation"
     caption = (
@@ -78,12 +84,14 @@ def _figure(
         f"{f' for each level of {covariate}' if is_grouped else ''}, averaged over subjects and "
         f"other covariates, with {band}. Dots are single samples"
         f"{f' ({len(drawn):,} of {len(eligible):,})' if len(drawn) < len(eligible) else ''}. "
-        f"{BLURRED} Each panel has its own scale."
+        f"{BLURRED} Each panel has its own scale.{names.episode_caption * along_time}"
     )
     if len(levels) < len(every_level):
         caption += f" Of {len(every_level):,} levels, these are the commonest; the TSV has all."
-    values = table.round({"share": 5, "lower": 5, "upper": 5})
-    return Figure(name, chart, caption, values=values)
+    values = readable(table, names, "share", "Share", "%", position=x_title)
+    if not calibrated:
+        values.columns = values.columns.str.replace(f"^{COVERAGE:.0%}", "One SD", regex=True)
+    return Figure(f"curves-{names.files[covariate]}", chart, caption, values=values)
 
 
 def _dots(model: TopicModel, samples: pd.DataFrame) -> pd.DataFrame:
@@ -130,7 +138,7 @@ def subjects_section(curves: LatentCurves, names: Names) -> Section:
                 "topic:N", scale={"domain": topics, "type": "band", "padding": 0.5}, title=None
             ),
             yOffset="height:Q",
-            color=alt.Color("topic:N", scale=colour_scale(topics), legend=None),
+            color=alt.Color("topic:N", scale=topic_scale(topics), legend=None),
             size=alt.condition(picked, alt.value(130), alt.value(24)),
             strokeWidth=alt.condition(picked, alt.value(2), alt.value(0)),
             tooltip=["subject:N", "topic:N", alt.Tooltip("effect:Q", format="+.1f")],
@@ -154,4 +162,5 @@ def _subject_table(effects: pd.DataFrame, names: Names) -> Table:
     order = np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")
     shown = (100 * effects.iloc[order]).rename(columns=names.short).rename_axis("Subject")
     caption = "Differences in percentage points, the most unusual subjects first."
-    return Table("subject-effects", shown, caption, full=effects.round(5))
+    named = (100 * effects).round(2).rename(columns=names.long).add_suffix(" (percentage points)")
+    return Table("subject-effects", shown, caption, full=effects.round(5).join(named))

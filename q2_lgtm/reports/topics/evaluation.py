@@ -166,7 +166,15 @@ def _series(series: pd.DataFrame, taxonomy: pd.Series | None) -> list[Block]:
         alt.Chart(observed.assign(method="Observed"))
         .mark_circle(size=55, opacity=1)
         .encode(x, alt.Y("observed:Q", **y_axis), colour),
-    ).properties(width=720, height=300)
+    )
+    # A downloaded figure has no menus, so it says itself what it shows.
+    chosen = predicted[["subject", "feature", "task"]].drop_duplicates()
+    label = chosen["feature"] + " in subject " + chosen["subject"] + " · " + chosen["task"]
+    title = alt.Chart(chosen.assign(label=label)).mark_text(
+        align="left", fontWeight="bold", size=13
+    )
+    title = title.encode(x=alt.value(0), y=alt.value(-12), text="label:N")
+    chart = (chart + title).properties(width=720, height=300)
     caption = (
         "Each prediction comes from the fold that held its sample out, so neighbours may come from "
         f"different fits. Bars are the personalised model's {percent(CHECKED_LEVEL)} intervals. "

@@ -1,19 +1,33 @@
-"""A topic model's findings in plain words."""
+"""A topic model's findings in plain words: an abstract, and the detail behind it."""
+
+from collections.abc import Iterator
 
 import pandas as pd
 from markupsafe import Markup
 
 from q2_lgtm.reports.page import rich
-from q2_lgtm.reports.topics.importance import NOT_SIGNIFICANT, SIGNIFICANT, UNTESTED, ranked
+from q2_lgtm.reports.topics.analysis import Analysis
+from q2_lgtm.reports.topics.importance import (
+    NOT_SIGNIFICANT,
+    SIGNIFICANT,
+    UNTESTED,
+    passed_topics,
+    ranked,
+)
 from q2_lgtm.reports.topics.names import Names
-from q2_lgtm.reports.wording import aligned, chance, listed, number, percent
-from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE
+from q2_lgtm.reports.topics.sizes import (
+    PAIR,
+    course,
+    evidence,
+    pair_in_words,
+    quotable,
+    topic_sizes,
+    within_levels,
+)
+from q2_lgtm.reports.wording import listed, number, percent
+from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE, Test
 from q2_lgtm.results.topic_model import TopicModel
-from q2_lgtm.results.topics.findings import CovariateEffects, LatentCurves, TopicContrasts
 from q2_lgtm.study.errors import counted
-
-MOST_DESCRIBED_LEVELS = 2  # described for one covariate
-LEAST_CHANGE = 0.05  # in a topic's share, for a curve to be described
 
 
 def study_size(model: TopicModel) -> str:
@@ -26,166 +40,218 @@ def study_size(model: TopicModel) -> str:
     )
 
 
-def findings(
-    model: TopicModel,
-    curves: LatentCurves,
-    effects: CovariateEffects,
-    contrasts: TopicContrasts | None,
-    names: Names,
-) -> list[str]:
-    overall = ranked(effects)
-    subject = model.study.visits.columns.individual_id
-    covariates = overall.drop([names.time, subject])
+def inseparable(model: TopicModel) -> list[str]:
+    """The notes on two covariates that the design can't tell apart."""
+    quoted = [repr(name) for name in model.study.visits.columns.covariates]
+    return [note for note in model.notes if sum(name in note for name in quoted) == 2]
+
+
+def abstract(analysis: Analysis, names: Names) -> list[str]:
+    columns, overall = analysis.model.study.visits.columns, ranked(analysis.effects)
+    covariates = overall.drop([names.time, columns.individual_id])
     items = [_verdict(covariates)]
-    for row in covariates[covariates["verdict"] == SIGNIFICANT].itertuples():
-        detail = differences(contrasts, row.covariate, names) if contrasts else ""
-        detail = detail or _moved_topics(effects, row.covariate, names)
-        items.append(rich("<b>{}</b> {}.<br>{}", row.covariate, _size(row), detail))
+    for name, row in covariates[covariates["verdict"] == SIGNIFICANT].iterrows():
+        if name in columns.interacting:
+            items.append(_interaction(analysis, row, names))
+        else:
+            sentences = [_headline(row), _baseline(row), *_sizes(analysis, name, names)[:1]]
+            items.append(_joined(sentences))
     items += _without_evidence(covariates)
-    items.append(_time(overall.loc[names.time], curves, names))
+    items += [rich("<b>Hard to tell apart:</b> {}", note) for note in inseparable(analysis.model)]
+    return [*items, _time(analysis, overall.loc[names.time], names), _design(analysis, covariates)]
+
+
+def details(analysis: Analysis, names: Names) -> list[str]:
+    model, overall = analysis.model, ranked(analysis.effects)
+    columns, items = model.study.visits.columns, []
+    for name in overall.index[overall["verdict"] == SIGNIFICANT]:
+        if name in (*columns.covariates, *columns.events):
+            items += [rich("<b>{}</b>: {}", name, x) for x in _sizes(analysis, name, names)[1:]]
     if len(model.study.visits.subject_ids) > 1:
-        size = _size(overall.loc[subject])
+        size = _size(overall.loc[columns.individual_id])
         items.append(rich("<b>Each subject's own make-up</b>, beyond the covariates, {}.", size))
     return [*items, _topics(model, names)]
+
+
+def _joined(sentences: list[str]) -> Markup:
+    return Markup(" ").join(filter(None, sentences))
+
+
+def _is_only_a_change(row: pd.Series) -> bool:
+    """Nobody was unexposed, and other times were too few or changed as much."""
+    if row.test == Test.SCHEDULE_SHIFT:
+        return not row.q_value <= FALSE_DISCOVERY_RATE
+    return row.test in (Test.PAIRED_SIGN_FLIP, Test.PAIRED_SHIFT)
 
 
 def _verdict(covariates: pd.DataFrame) -> str:
     if covariates.empty:
         return "No covariates were given, so the model describes time and subjects alone."
     tested = covariates[covariates["verdict"] != UNTESTED]
-    found = tested.index[tested["verdict"] == SIGNIFICANT]
+    found = tested[tested["verdict"] == SIGNIFICANT]
     if tested.empty:
         return rich("<b>No covariate could be tested.</b> The sizes on this page are descriptions.")
-    rate = f"false discovery rate {FALSE_DISCOVERY_RATE:.0%}"
+    rate = f"{len(tested):,} tested, false discovery rate {FALSE_DISCOVERY_RATE:.0%}"
     if found.empty:
-        return rich("<b>No covariate is significant</b> ({} tested, {}).", len(tested), rate)
-    if len(tested) == 1:
-        return rich("<b>{} is significantly associated with the community.</b>", found[0])
-    return rich(
-        "<b>{} of {} {} significantly associated with the community: {}</b> ({}).",
-        len(found),
-        counted(len(tested), "tested covariate"),
-        "is" if len(found) == 1 else "are",
-        listed(found),
-        rate,
-    )
+        return rich("<b>No covariate is significant</b> ({}).", rate)
+    changes = [name for name, row in found.iterrows() if _is_only_a_change(row)]
+    claims = [
+        rich(claim, listed(named))
+        for claim, named in (
+            ("is significantly associated with {}", found.index.drop(changes)),
+            ("changed between the times that {} marks", changes),
+        )
+        if len(named)
+    ]
+    return rich("<b>The community {}</b> ({}).", Markup(", and ").join(claims), rate)
 
 
 def _size(row: pd.Series) -> str:
-    is_tested = pd.notna(row.q_value)
-    evidence = f"q = {chance(row.q_value)}" if is_tested else f"not tested: {row.reason}"
-    return f"accounts for {percent(row.sobol)} of the modelled variation ({evidence})"
+    """Version 1 effects have no share of the observed variation."""
+    test = f"not tested: {row.reason}" if row.verdict == UNTESTED else evidence("q", row.q_value)
+    if pd.isna(row.variance_explained):
+        return f"was {test}" if row.verdict == UNTESTED else f"is {row.verdict} ({test})"
+    return f"explains {percent(row.variance_explained)} of the variation ({test})"
 
 
-def _moved_topics(effects: CovariateEffects, covariate: str, names: Names) -> str:
-    table = effects.table
-    rows = table[(table["covariate"] == covariate) & table["topic"].isin(names.short)]
-    moved = rows[rows["q_value"] <= FALSE_DISCOVERY_RATE].sort_values("weighted_sobol")["topic"]
-    if moved.empty:
-        return "No single topic is significant by itself."
-    return rich("It is significant for {}.", listed(map(names.topic, moved[::-1]), 3))
+def _headline(row: pd.Series) -> Markup:
+    if not _is_only_a_change(row):
+        if row.q_value <= FALSE_DISCOVERY_RATE:
+            return rich("<b>{}</b> {}.", row.covariate, _size(row))
+        text = "<b>{}</b> is significant only as a change: over the study, it {}."
+        if pd.isna(row.baseline_p_value):  # something that starts and lasts
+            text += (
+                " Subjects who had it moved away from the others ({}), but may have been on that "
+                "course anyway."
+            )
+        return rich(text, row.covariate, _size(row), evidence("q", row.change_q_value))
+    share = ""
+    if pd.notna(row.variance_explained):
+        share = f"{percent(row.variance_explained)} of the variation, "
+    caveat = "With nobody unexposed, the cause could be anything that happened then."
+    if row.test == Test.SCHEDULE_SHIFT:
+        caveat = (
+            "That doesn't stand out from the same schedule placed at other times "
+            f"({evidence('q', row.q_value)}), so the study can't say what caused it."
+        )
+    text = "<b>{}</b>: the community changed between these times ({}{}). {}"
+    return rich(text, row.covariate, share, evidence("q", row.least_q_value), caveat)
 
 
-def _without_evidence(covariates: pd.DataFrame) -> list[str]:
-    items: list[str] = []
+def _baseline(row: pd.Series) -> str:
+    """Whether groups that are fixed for each subject started apart, or moved apart."""
+    if pd.isna(row.baseline_p_value) or pd.isna(row.change_q_value):
+        return ""
+    before, after = (
+        f"({evidence('p', row.baseline_p_value)})",
+        f"({evidence('q', row.change_q_value)})",
+    )
+    has_changed = row.change_q_value <= FALSE_DISCOVERY_RATE
+    if row.baseline_p_value > FALSE_DISCOVERY_RATE:
+        if has_changed:
+            text = (
+                "The groups did not clearly differ at baseline {}, and <b>diverged after it</b> {}."
+            )
+        else:
+            text = "Neither the difference at baseline {} nor the change since {} is clear."
+    elif has_changed:
+        text = (
+            "The groups <b>differed already at baseline</b> {}. They also changed differently "
+            "after it {}, which regression to the mean could cause."
+        )
+    else:
+        text = (
+            "The groups <b>differed already at baseline</b> {}, with no evidence of a different "
+            "change after it {}."
+        )
+    return rich(text, before, after)
+
+
+def _sizes(analysis: Analysis, covariate: str, names: Names) -> list[str]:
+    """For each pair of levels, the one with the most telling difference first."""
+    passed = passed_topics(analysis.effects, covariate)
+    if passed.empty:
+        return ["No single topic passes its own test."]
+    sizes = quotable(analysis.topics, covariate, passed)
+    return [
+        rich("{}, {}.", pair_in_words(covariate, pair, names), topic_sizes(rows, names))
+        for pair, rows in sizes.groupby(PAIR, sort=False)
+    ]
+
+
+def _interaction(analysis: Analysis, row: pd.Series, names: Names) -> Markup:
+    first, second = analysis.model.study.visits.columns.interacting[row.covariate]
+    headline = rich(
+        "<b>The association with {} differs with {}</b>: their interaction {}.",
+        first,
+        second,
+        _size(row),
+    )
+    passed = passed_topics(analysis.effects, row.covariate)
+    topic, sizes = within_levels(analysis.topics, row.covariate, passed)
+    return _joined(
+        [headline, _baseline(row), topic and rich("{} is {}.", names.topic(topic), sizes)]
+    )
+
+
+def _without_evidence(covariates: pd.DataFrame) -> Iterator[str]:
     failed = covariates[covariates["verdict"] == NOT_SIGNIFICANT]
     if len(failed):
-        top = failed.iloc[0]
-        items.append(
-            rich(
-                "<b>Not significant:</b> {}. {} {}, which chance could explain. That does not show "
-                "that there is no effect.",
-                listed(failed.index, 12),
-                rich("The highest-ranked, {},", top.covariate) if len(failed) > 1 else "It",
-                _size(top),
-            )
-        )
+        each = (f"{row.covariate} ({evidence('q', row.q_value)})" for row in failed.itertuples())
+        text = "<b>Not significant:</b> {}. That does not show that there is no effect."
+        yield rich(text, listed(each, 12))
     untested = covariates[covariates["verdict"] == UNTESTED]
     for reason, rows in untested.groupby("reason", sort=False):
-        items.append(rich("<b>Could not be tested:</b> {} ({}).", listed(rows.index, 12), reason))
-    return items
+        yield rich("<b>Could not be tested:</b> {} ({}).", listed(rows.index, 12), reason)
 
 
-def _time(row: pd.Series, curves: LatentCurves, names: Names) -> str:
-    column = "" if names.time.lower() == "time" else f" ({names.time})"
-    text = rich("<b>Time</b>{} {}.", column, _size(row))
+def _time(analysis: Analysis, row: pd.Series, names: Names) -> str:
+    time = rich("<b>Time</b>{}", "" if names.time.lower() == "time" else f" ({names.time})")
+    if row.verdict == UNTESTED:
+        return rich("{} could not be tested ({}).", time, row.reason)
     if row.verdict == NOT_SIGNIFICANT:
-        return text + " That is not significant."
-    rows = curves.table[curves.table["covariate"] == names.time].sort_values("position")
-    ends = rows.groupby("topic")["share"].agg(["first", "last"])
-    change = ends["last"] - ends["first"]
-    moves = [
-        rich("{} {} from {} to {}", names.topic(topic), verb, *map(percent, ends.loc[topic]))
-        for topic, verb in ((change.idxmin(), "falls"), (change.idxmax(), "rises"))
-        if abs(change[topic]) >= LEAST_CHANGE
-    ]
-    return text + rich(" From the first time to the last, {}.", listed(moves)) if moves else text
+        return rich("{} is not significant ({}).", time, evidence("q", row.q_value))
+    shared = ""
+    if analysis.scheduled:
+        shared = rich(", which includes what changed with {}", listed(analysis.scheduled))
+    moves = course(analysis.topics, passed_topics(analysis.effects, names.time), names)
+    return _joined([rich("{} {}{}.", time, _size(row), shared), moves])
+
+
+def _design(analysis: Analysis, covariates: pd.DataFrame) -> Markup:
+    """What was compared with what, and which units were taken as independent."""
+    visits = analysis.model.study.visits
+    unit = "Subjects were taken as independent."
+    if visits.columns.has_clusters:
+        cluster = visits.columns.cluster
+        unit = f"The {visits.clusters.max() + 1:,} groups of {cluster} were the independent units."
+    ways: dict[str, list[str]] = {}
+    for row in covariates[covariates["verdict"] != UNTESTED].itertuples():
+        if row.test == Test.SCHEDULE_SHIFT:
+            way = "within subjects and with the same schedule at other times"
+        elif row.test in (Test.PAIRED_SIGN_FLIP, Test.PAIRED_SHIFT):
+            way = "within subjects, as a paired change"
+        elif row.covariate in analysis.within_subjects:
+            way = "within subjects, less what time did"
+        else:
+            way = "between subjects"
+        ways.setdefault(way, []).append(row.covariate)
+    compared = Markup("; ").join(rich("{} {}", listed(x, 12), way) for way, x in ways.items())
+    given = ", each given the others" * (len(covariates) > 1)
+    return _joined(
+        [
+            compared and rich("<b>Compared</b>{}: {}.", given, compared),
+            unit,
+            f"Sizes are in percentage points, with {COVERAGE:.0%} intervals.",
+        ]
+    )
 
 
 def _topics(model: TopicModel, names: Names) -> str:
     shares = zip(model.topic_ids, model.shares.mean(axis=0), strict=True)
-    leaders = [
-        rich("<i>{}</i> ({})", names.main_taxa[topic][0], percent(share)) for topic, share in shares
-    ]
     return rich(
-        "<b>The community</b> is described by {} of co-occurring {}, led by {}. In brackets is "
-        "each topic's mean share.",
-        counted(len(leaders), "topic"),
+        "<b>The community</b> is described by {} of co-occurring {}, with these mean shares: {}.",
+        counted(len(model.topic_ids), "topic"),
         names.noun,
-        listed(leaders),
-    )
-
-
-def differences(contrasts: TopicContrasts, covariate: str, names: Names) -> str:
-    """The largest clear differences of one covariate. Empty if no band leaves zero."""
-    periods = contrasts.periods[contrasts.periods["covariate"] == covariate]
-    periods = periods.sort_values("difference", key=abs, ascending=False)
-    levels = list(periods.groupby(["level", "reference"], sort=False))
-    parts: list[str] = []
-    for (level, reference), rows in levels[:MOST_DESCRIBED_LEVELS]:
-        runs = rows.groupby([rows["difference"] > 0, "topic"], sort=False)
-        each_way: dict[bool, Markup] = {}
-        for (is_higher, _), run in runs:
-            each_way.setdefault(is_higher, _periods(run, names))
-        changes = Markup(", and ").join(each_way.values())
-        pair = rich("In “{}” against “{}”", level, reference)
-        text = rich(
-            "{}, {}.", "Compared with no event" if covariate in names.events else pair, changes
-        )
-        parts.append(text + _delay(contrasts.delays, covariate, level, names))
-    if others := [level for (level, _), _ in levels[MOST_DESCRIBED_LEVELS:]]:
-        parts.append(rich("There are also differences in {}.", listed(f"“{x}”" for x in others)))
-    return Markup("<br>").join(parts)
-
-
-def _periods(periods: pd.DataFrame, names: Names) -> Markup:
-    """Of one topic and one sign, the largest first."""
-    row = periods.iloc[0]
-    ends = periods.sort_values("start")[["start", "end"]].to_numpy()
-    span = listed((" to ".join(dict.fromkeys(map(number, pair))) for pair in ends), 3)
-    is_event = row.covariate in names.events
-    return rich(
-        "{} is up to {} percentage points {} {}",
-        names.topic(row.topic),
-        number(100 * abs(row.difference), 2),
-        "higher" if row.difference > 0 else "lower",
-        f"{span} {names.time_unit} after the event"
-        if is_event
-        else f"at {names.time_point} {span}",
-    )
-
-
-def _delay(delays: pd.DataFrame, covariate: str, level: str, names: Names) -> str:
-    """The longest delay whose interval leaves zero. Empty if none does."""
-    rows = delays[(delays["covariate"] == covariate) & (delays["level"] == level)]
-    clear = rows[rows["lower"] * rows["upper"] > 0]
-    if clear.empty:
-        return ""
-    row = clear.sort_values("delay", key=abs).iloc[-1]
-    rounded = aligned([row.delay], digits=2)
-    shortest, longest = map(rounded, sorted([abs(row.lower), abs(row.upper)]))
-    return (
-        f" {names.short[row.topic]} reaches the same share {rounded(abs(row.delay))} "
-        f"{names.time_unit} {'later' if row.delay > 0 else 'earlier'} "
-        f"({COVERAGE:.0%} interval {shortest} to {longest})."
+        listed(rich("{} for {}", percent(share), names.topic(topic)) for topic, share in shares),
     )

@@ -1,12 +1,15 @@
 """The methods of a topic analysis, from its settings."""
 
+from collections.abc import Mapping
+
 from q2_lgtm import __version__
 from q2_lgtm.reports.references import cite
 from q2_lgtm.reports.topics.reference import REFERENCE_METHODS
 from q2_lgtm.reports.wording import listed
-from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE
+from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE, N_REARRANGEMENTS
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import MIN_RESAMPLED_SUBJECTS, N_DRAWS, CovariateEffects
+from q2_lgtm.study import Visits
 from q2_lgtm.study.errors import counted
 
 _KERNELS = {
@@ -63,20 +66,44 @@ def model_methods(model: TopicModel) -> list[str]:
     ]
 
 
-def effects_methods(effects: CovariateEffects) -> list[str]:
+def effects_methods(effects: CovariateEffects, visits: Visits) -> list[str]:
+    table, columns = effects.table, visits.columns
+    is_current = bool(table["variance_explained"].count())  # version 1 tested the topics alone
     sentences = [
         f"Covariate importance was measured by total Sobol' indices {cite('sobol')}, aggregated "
         "over topics in proportion to their variance."
     ]
-    tests = effects.table.dropna(subset="p_value")["test"].str.split(",").str[0].unique()
+    if is_current:
+        sentences.append(
+            "Variation explained is a covariate's part of the variance of square-root relative "
+            "abundances, given time and the other covariates, less that expected by chance."
+        )
+    tests = table.dropna(subset="p_value")["test"].unique()
     if len(tests):
+        unit = f"each {columns.cluster}" if columns.has_clusters else "each subject"
         sentences.append(
             "Each covariate was tested given time and the other covariates, on topic shares "
-            "inferred from each sample alone, by randomisation tests that keep subjects whole "
-            f"({'; '.join(tests)}). Covariates were called significant at a false discovery rate "
-            f"of {FALSE_DISCOVERY_RATE:.0%} {cite('fdr')}, with time and subject counted apart."
+            f"inferred from each sample alone{' and on single features together' * is_current}, by "
+            f"randomisation tests that keep {unit} whole ({'; '.join(tests)})"
+            f"{f', with up to {N_REARRANGEMENTS:,} rearrangements' * is_current}. Covariates were "
+            f"called significant at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%} "
+            f"{cite('fdr')}, with time and subject counted apart."
+        )
+    if table["baseline_p_value"].notna().any():
+        until = visits.times.min() if columns.baseline_until is None else columns.baseline_until
+        sentences.append(
+            f"Groups were also compared at baseline (up to {columns.state} {until:g}), and in "
+            "their change after it."
         )
     return sentences
+
+
+def reference_methods(references: Mapping[str, str]) -> list[str]:
+    levels = [f"“{level}” for {name}" for name, level in references.items()]
+    if not levels:
+        return []
+    verb = "level was" if len(levels) == 1 else "levels were"
+    return [f"The reference {verb} {listed(levels, len(levels)).unescape()}."]
 
 
 def band_methods(model: TopicModel, has_contrasts: bool) -> list[str]:
@@ -98,7 +125,7 @@ def band_methods(model: TopicModel, has_contrasts: bool) -> list[str]:
         )
     if is_additive or has_contrasts:
         sentences.append(
-            f"Uncertainty ({COVERAGE:.0%}) came from {N_DRAWS} refits of the Gaussian "
+            f"Bands ({COVERAGE:.0%}) came from {N_DRAWS} refits of the Gaussian "
             f"processes, with the topics fixed and {perturbation}."
         )
     return sentences

@@ -1,6 +1,8 @@
 """What the pages call a model's topics and features."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,21 +10,31 @@ from markupsafe import Markup
 
 from q2_lgtm.reports.page import rich
 from q2_lgtm.reports.taxa import feature_names, taxon_names, taxonomy_notes
-from q2_lgtm.reports.wording import listed
+from q2_lgtm.reports.topics.schedules import episodes, levels_in_order
+from q2_lgtm.reports.wording import listed, number, percent
 from q2_lgtm.results.topic_model import TopicModel
 
 MOST_FEATURES = 25  # listed for each topic; the topic_loadings artifact has them all
+_LONGEST_NAME = 48
 
 
 class Names:
-    def __init__(self, model: TopicModel, taxonomy: pd.Series | None) -> None:
+    def __init__(
+        self, model: TopicModel, taxonomy: pd.Series | None, scheduled: Sequence[str] = ()
+    ) -> None:
+        """`scheduled` are the covariates and events that all subjects have at the same times."""
         visits = model.study.visits
         self.taxonomy = taxonomy
         self.notes = taxonomy_notes(model.study.feature_ids, taxonomy)
         self.noun = "features" if taxonomy is None else "taxa"
-        groups = visits.frame.select_dtypes("category")
-        self.levels = {name: values.cat.categories.tolist() for name, values in groups.items()}
         self.events = visits.columns.events
+        self.episodes = episodes(visits, scheduled)
+        self.levels = {
+            name: levels_in_order(visits, name, name in scheduled)
+            for name in visits.columns.covariates
+            if visits.is_categorical(name)
+        }
+        self.files = _file_names([visits.columns.state, *visits.columns.covariates, *self.events])
 
         self.time, self.times = visits.columns.state, np.unique(visits.times)
         unit = re.fullmatch(r"(hour|day|week|month|year)s?", self.time, re.IGNORECASE)
@@ -33,28 +45,46 @@ class Names:
 
         self.leaders = _leaders(model, taxonomy)
         self.short = {topic: f"Topic {number}" for number, topic in enumerate(model.topic_ids, 1)}
-        self.main_taxa = {
-            topic: _main_taxa(rows) for topic, rows in self.leaders.groupby("topic", sort=False)
-        }
-        self.long = {
-            topic: f"{self.short[topic]}: {taxa[0]}{' & others' * (len(taxa) > 1)}"
-            for topic, taxa in self.main_taxa.items()
-        }
+        self.members = _main_members(self.leaders)
+        self.titles = _titles(self.members)
+        self.long = {topic: f"{self.short[topic]}: {title}" for topic, title in self.titles.items()}
 
     def topic(self, topic: str) -> Markup:
-        """For a sentence."""
-        taxa = self.main_taxa[topic]
-        shown = [rich("<i>{}</i>", name) for name in taxa[:2]] + ["others"] * (len(taxa) > 2)
-        return rich("{} ({})", self.short[topic], listed(shown))
+        """For a sentence, in which nobody should take a topic's number for its taxon's."""
+        parts = (rich("{} <i>{}</i>", percent(x), name) for name, x in self.members[topic].items())
+        return rich("{} (a group that is {})", self.short[topic], listed(parts))
 
     def clock(self, covariate: str) -> str:
         """What the times of this covariate's curves and contrasts are."""
         is_event = covariate in self.events
         return f"{self.time_unit} since {covariate}" if is_event else self.time_axis
 
+    def span(self, covariate: str, start: float, end: float) -> str:
+        """As in "it is higher at month 1 to 4"."""
+        span = " to ".join(dict.fromkeys(map(number, (start, end))))
+        if covariate in self.events:
+            return f"{span} {self.time_unit} after the event"
+        return f"at {self.time_point} {span}"
+
+    @property
+    def episode_caption(self) -> str:
+        """For a figure that marks them."""
+        if self.episodes.empty:
+            return ""
+        starts = [f"{label} ({number(time)})" for time, label in self.episodes.to_numpy()]
+        return f" Dashed lines mark the start of {listed(starts, len(starts)).unescape()}."
+
     def features(self, feature_ids: pd.Series) -> pd.Series:
         every = [*self.leaders["feature"], *feature_ids]
         return feature_ids.map(feature_names(every, self.taxonomy))
+
+
+def _file_names(columns: Sequence[str]) -> dict[str, str]:
+    """A different name for each, even where the file system ignores case."""
+    plain = pd.Series([re.sub(r"\W+", "-", name).strip("-")[:40] for name in columns])
+    is_unusable = plain.str.casefold().duplicated(keep=False) | (plain == "")
+    numbered = (plain + "." + (plain.index + 1).astype(str)).str.lstrip(".")
+    return dict(zip(columns, plain.mask(is_unusable, numbered), strict=True))
 
 
 def _leaders(model: TopicModel, taxonomy: pd.Series | None) -> pd.DataFrame:
@@ -74,8 +104,36 @@ def _leaders(model: TopicModel, taxonomy: pd.Series | None) -> pd.DataFrame:
     )
 
 
-def _main_taxa(leaders: pd.DataFrame) -> list[str]:
-    """The fewest taxa that make up half of a topic, so that a minor one never stands for it."""
-    shares = leaders.groupby("taxon")["loading"].sum().sort_values(ascending=False, kind="stable")
-    names = shares.index[: (shares.cumsum() < 0.5).sum() + 1]
-    return [name if len(name) <= 44 else f"{name[:43]}…" for name in names]
+def _main_members(leaders: pd.DataFrame) -> dict[str, pd.Series]:
+    """Each topic's largest taxon by its part of the topic, and the next if that is under half.
+
+    Topics with the same largest taxon are told apart by their largest features.
+    """
+
+    def largest(rows: pd.DataFrame, column: str) -> pd.Series:
+        parts = rows.groupby(column, sort=False)["loading"].sum().nlargest(2)
+        return parts.rename(_shortened).head(1 if parts.iloc[0] >= 0.5 else 2)
+
+    topics = dict(list(leaders.groupby("topic", sort=False)))
+    taxa = {topic: largest(rows, "taxon") for topic, rows in topics.items()}
+    n_led = Counter(parts.index[0] for parts in taxa.values())
+    return {
+        topic: parts if n_led[parts.index[0]] == 1 else largest(topics[topic], "name")
+        for topic, parts in taxa.items()
+    }
+
+
+def _titles(members: dict[str, pd.Series]) -> dict[str, str]:
+    """The second member is named only where the first doesn't tell topics apart."""
+    n_led = Counter(parts.index[0] for parts in members.values())
+    return {
+        topic: " & ".join(parts.index)
+        if n_led[parts.index[0]] > 1
+        else parts.index[0] + " & others" * (len(parts) > 1)
+        for topic, parts in members.items()
+    }
+
+
+def _shortened(name: str) -> str:
+    """A long name loses its middle, since its end may be the ID that tells it from others."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 12]}…{name[-11:]}"

@@ -1,23 +1,34 @@
 """A panel for each topic, with a curve and its band for each level."""
 
+from collections.abc import Iterable
+from textwrap import fill
+
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.reports.charts import colour_scale
+from q2_lgtm.reports.charts import colour_scale, palette
 from q2_lgtm.reports.topics.names import Names
+from q2_lgtm.reports.topics.schedules import episode_layers
 
 MOST_LEVELS = 9  # in one figure
 
-
-# A long name loses its middle, since its end may be the ID that tells it from others.
-NAME_AXIS = alt.Axis(
-    title=None,
-    ticks=False,
-    labelExpr="truncate(datum.label, 32, 'center')",
-    labelPadding=5,
-    minExtent=180,
+# Mostly Tol's muted colours, none of which a level ever has.
+_TOPIC_COLOURS = (
+    *("#ddcc77", "#aa4499", "#44aa99", "#8c613c", "#bbaadd"),
+    *("#999933", "#cc6677", "#117733", "#bbdde6"),
 )
+
+NAME_AXIS = alt.Axis(title=None, ticks=False, labelLimit=340, labelPadding=5)
+
+
+def topic_palette(n_topics: int) -> list[str]:
+    return list(_TOPIC_COLOURS[:n_topics]) if n_topics <= len(_TOPIC_COLOURS) else palette(n_topics)
+
+
+def topic_scale(labels: Iterable[str]) -> alt.Scale:
+    labels = list(labels)
+    return alt.Scale(domain=labels, range=topic_palette(len(labels)))
 
 
 def level_colours(levels: list[str], known: list[str], title: str | None) -> alt.Color:
@@ -50,15 +61,22 @@ def curve_layers(base: alt.Chart, value: str) -> list[alt.Chart]:
 
 
 def by_topic(
-    layers: list[alt.Chart], rows: pd.DataFrame, names: Names, same_scale: bool
+    layers: list[alt.Chart], rows: pd.DataFrame, names: Names, along_time: bool, same_scale: bool
 ) -> alt.FacetChart:
     """Each layer draws some of `rows`, which have a `topic` column."""
     n_topics = len(names.long)
     columns = 2 if n_topics == 4 else 3 if n_topics <= 9 else 4
     width = 275 if columns < 4 else 195
-    rows = rows.assign(topic=rows["topic"].map(names.long))
-    header = alt.Header(title=None, labelAnchor="start", labelLimit=width, labelPadding=4)
-    facet = alt.Facet("topic:N", sort=list(names.long.values()), header=header)
+    titles = {topic: fill(name, width // 7) for topic, name in names.long.items()}
+    rows = rows.assign(topic=rows["topic"].map(titles))
+    header = alt.Header(
+        title=None,
+        labelExpr="split(datum.label, '\\n')",
+        labelAnchor="start",
+        labelPadding=4 + 14 * max(title.count("\n") for title in titles.values()),
+    )
+    facet = alt.Facet("topic:N", sort=list(titles.values()), header=header)
+    layers = layers + episode_layers(names.episodes, labelled=False) if along_time else layers
     panel = alt.layer(*layers, data=rows).properties(width=width, height=0.55 * width)
     own = {"x": "independent", "y": "independent"}
     resolve = {"axis": own, "scale": {"y": "shared" if same_scale else "independent"}}
