@@ -27,9 +27,11 @@ from q2_lgtm.study import (
     read_table,
 )
 from q2_lgtm.study.clusters import read_clusters
-from q2_lgtm.study.covariates import check_filled
+from q2_lgtm.study.columns import check_present
+from q2_lgtm.study.covariates import as_ids
 from q2_lgtm.study.errors import counted
 from q2_lgtm.study.grouping import means, summing
+from q2_lgtm.study.left_out import filled_rows
 from q2_lgtm.study.subject_groups import check_groups
 from q2_lgtm.validation.classification import phenotype_scores
 from q2_lgtm.validation.folds import subject_folds
@@ -60,17 +62,21 @@ def read_labelled(
 ) -> Labelled:
     check_sample_ids(table, metadata, "table")
     read = (read_profiles if compositional else read_table)(table)
-    sample_ids = read.sample_ids.sort_values()
+    check_present(metadata, [subject_column])
+    ids, notes = (
+        as_ids(metadata.loc[read.sample_ids.sort_values(), subject_column]),
+        list(read.notes),
+    )
+    sample_ids = ids.index[filled_rows(ids, notes)]
     subjects, cells = (
         read_labels(metadata, name, sample_ids) for name in (subject_column, phenotype_column)
     )
-    check_filled(subjects)
     check_groups(cells, subjects, "phenotype")
     known = cells.groupby(subjects, observed=True).first().dropna()
     codes = known.index.get_indexer(subjects)
     if n_blank := subjects.nunique() - len(known):
-        note = f"Left out {counted(n_blank, 'subject')} with no {phenotype_column!r}."
-        read = replace(read, notes=(*read.notes, note))
+        notes.append(f"Left out {counted(n_blank, 'subject')} with no {phenotype_column!r}.")
+    read = replace(read, notes=tuple(notes))
     clusters = np.arange(len(known))
     if cluster_column is None:
         _refuse_unnamed_clusters(read.for_samples(sample_ids), subjects, cells, metadata)
@@ -179,14 +185,11 @@ def compare_rankings(data: Labelled, settings: NetworkSettings, n_folds: int) ->
         )
         subject_means = everyone.subject_means(data.subjects)
         chosen = {
-            method: np.argsort(
-                -feature_importances(method, subject_means[seen], labels[seen], seed), kind="stable"
-            )[: settings.n_features]
+            method: _best(method, subject_means[seen], labels[seen], settings)
             for method in RANKING_METHODS
         }
-        for method, features in (
-            chosen | {"all features": np.arange(subject_means.shape[1])}
-        ).items():
+        chosen["all features"] = np.arange(subject_means.shape[1])
+        for method, features in chosen.items():
             svm = make_pipeline(StandardScaler(), LinearSVC(dual=False))
             svm.fit(subject_means[seen][:, features], labels[seen])
             margins = svm.decision_function(subject_means[~seen][:, features])
@@ -196,3 +199,12 @@ def compare_rankings(data: Labelled, settings: NetworkSettings, n_folds: int) ->
             parts.append(scores.assign(fold=fold + 1, n_clusters=n_held_out))
     scores = pd.concat(parts).drop_duplicates(ignore_index=True)
     return ModelScores(scores[columns])
+
+
+def _best(
+    method: str, subject_means: np.ndarray, labels: np.ndarray, settings: NetworkSettings
+) -> np.ndarray:
+    if subject_means.shape[1] <= settings.n_features:  # all are taken, so the order can't matter
+        return np.arange(subject_means.shape[1])
+    scores = feature_importances(method, subject_means, labels, settings.random_seed)
+    return np.argsort(-scores, kind="stable")[: settings.n_features]

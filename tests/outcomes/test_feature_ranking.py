@@ -58,3 +58,11 @@ def test_cage_mates_count_once_and_are_held_out_together():
     )
     assert by_mouse["value"].mean() > 0.85 > 0.75 > by_cage["value"].mean()
     assert by_cage["n_clusters"].sum() == 10
+
+
+def test_a_control_with_no_subject_is_left_out_with_a_note():
+    made = simulate_layers(NetworkSimulation(10, 3, (8, 0, 0), 0))
+    made.metadata.iloc[0] = np.nan
+    data = read_labelled(made.tables["taxa"], made.metadata, "subject", "diagnosis", True)
+    assert len(data.subjects) == 29
+    assert "Left out 1 sample with no 'subject'" in data.table.notes[-1]
