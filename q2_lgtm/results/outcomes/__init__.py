@@ -1,0 +1,1 @@
+"""A model that predicts an outcome (`model.py`), and how well it does (`findings.py`)."""
