@@ -8,13 +8,15 @@ from scipy.sparse import csc_matrix
 from scipy.special import ndtri
 
 from q2_lgtm.evidence.comparison import Comparison
-from q2_lgtm.evidence.linear_algebra import residuals
+from q2_lgtm.evidence.linear_algebra import ROUNDING
+from q2_lgtm.evidence.responses import CELLS_AT_ONCE, blocks
 from q2_lgtm.evidence.score_test import ScoreTest
 
 # A feature seems to change past this Bayes factor, which about one null feature in twenty reaches.
 _SEEMS_TO_CHANGE = 6.0
 # A feature's variance in logs is shrunk towards a typical one, as if from a few more samples.
 _PRIOR_VARIANCE, _PRIOR_SAMPLES = 4.0, 3
+_MOST_MEDIAN_DEVIATIONS = 3  # two standard deviations, for normal values
 _PRIOR_ODDS_AGAINST = 20  # a feature's changing, when other features lend it their timing
 
 
@@ -32,6 +34,7 @@ class Abundances:
     depths: np.ndarray | None = None  # (samples,) reads, where `values` are their proportions
     loads: np.ndarray | None = None  # (samples,) what turns proportions into absolute abundances
     in_reference: np.ndarray | None = None  # (features,) a mask; by default all of them
+    depth_residuals: np.ndarray | None = None  # (samples,) log depths, less the covariate's part
 
     view_weights = (0.3, 0.7)  # chosen on planted effects, where the second view finds more
 
@@ -51,21 +54,22 @@ class Abundances:
             return 1 / self.loads
         if not self.compositional:
             return np.ones(self.values.shape[0])
-        features, n_samples = self._features_of_cells, self.values.shape[0]
-        counts, logs = np.diff(self.values.indptr), np.log(self.values.data)
-        usual = np.bincount(features, logs, len(counts)) / np.maximum(counts, 1)
-        deviations = logs - usual[features]
-        squares = np.bincount(features, deviations**2, len(counts))
-        precisions = (counts + _PRIOR_SAMPLES) / (squares + _PRIOR_SAMPLES * _PRIOR_VARIANCE)
-        in_reference = True if self.in_reference is None else self.in_reference
-        weights = (precisions * in_reference)[features]
-        samples = self.values.indices
-        # The total counts as one feature more, for samples that have few of the others.
-        total_weights = np.bincount(samples, weights, n_samples) + precisions.mean()
-        return np.exp(np.bincount(samples, weights * deviations, n_samples) / total_weights)
+        n_samples, precisions = self.values.shape[0], np.empty(self.n_responses)
+        in_reference = np.ones(self.n_responses) if self.in_reference is None else self.in_reference
+        sums, total_weights = np.zeros((2, n_samples))
+        for block in blocks(self.n_responses, n_samples):
+            cells = self.values[:, block]
+            deviations, precisions[block] = _log_deviations(cells)
+            weights = (precisions[block] * in_reference[block]).repeat(np.diff(cells.indptr))
+            sums += np.bincount(cells.indices, weights * deviations, n_samples)
+            total_weights += np.bincount(cells.indices, weights, n_samples)
+        # The total counts as a quarter of a feature, for samples that have few of the others.
+        return np.exp(sums / (total_weights + precisions.mean() / 4))
 
     def nuisance(self, rows: np.ndarray) -> np.ndarray:
-        return np.zeros((len(rows), 0)) if self.depths is None else np.log(self.depths[rows, None])
+        if self.depth_residuals is None:
+            return np.zeros((len(rows), 0))
+        return self.depth_residuals[rows, None]
 
     def views(self, rows: np.ndarray, columns: slice) -> np.ndarray:
         cells = self.values[:, columns][rows]
@@ -82,52 +86,94 @@ class Abundances:
         views[cells.indices, 1, features] = ndtri((ranks - 0.5) / n_present[features])
         return views
 
-    def at_common_depth(self, comparison: Comparison, seed: int) -> "Abundances":
+    def at_common_depth(
+        self, comparison: Comparison, seed: int, scales: np.ndarray | None = None
+    ) -> "Abundances":
         """With reads thinned at random, just enough that depth doesn't follow the covariate.
 
         Shallower samples miss rare features and overstate those that they find. No regression on
-        depth undoes that once groups hardly overlap in it.
+        depth undoes that once groups hardly overlap in it. With `scales`, depth is on the samples'
+        own scale: a bloom that takes nine reads in ten leaves the rest a tenth of the depth.
         """
         if self.depths is None:
             return self
-        series, exposure = comparison.series, comparison.term.main
-        centre = series.within_subjects if comparison.own_controls else _centred
-        log_depths = np.log(self.depths[comparison.rows])
-        slopes = np.linalg.lstsq(centre(exposure), log_depths, rcond=1e-9)[0]
-        expected = exposure @ slopes
-        kept = np.ones(len(self.depths))
-        kept[comparison.rows] = np.exp(expected.min() - expected)
-        samples, depths = self.values.indices, self.depths * kept
-        counts = np.rint(self.values.data * self.depths[samples]).astype(np.int64)
-        reads = np.random.default_rng(seed).binomial(counts, kept[samples])
-        values = self.values.copy()
-        values.data = reads / depths[samples]
+        rows, kept, depth_residuals = comparison.rows, *np.ones((2, len(self.depths)))
+        log_depths = np.log(self.depths[rows])
+        depth_residuals[rows] = log_depths - _excess(log_depths, comparison)
+        on_scale = log_depths if scales is None else log_depths + np.log(scales[rows])
+        kept[rows] = np.exp(-_excess(on_scale, comparison))
+        values, depths, rng = self.values.copy(), self.depths * kept, np.random.default_rng(seed)
+        for start in range(0, values.nnz, CELLS_AT_ONCE):
+            cells = slice(start, start + CELLS_AT_ONCE)
+            samples = values.indices[cells]
+            counts = np.rint(values.data[cells] * self.depths[samples]).astype(np.int64)
+            values.data[cells] = rng.binomial(counts, kept[samples]) / depths[samples]
         values.eliminate_zeros()
-        return replace(self, values=values, depths=depths)
-
-    @property
-    def _features_of_cells(self) -> np.ndarray:
-        return np.arange(self.n_responses).repeat(np.diff(self.values.indptr))
+        return replace(self, values=values, depths=depths, depth_residuals=depth_residuals)
 
 
-def second_pass(abundances: Abundances, test: ScoreTest) -> tuple[Abundances, np.ndarray]:
-    """What a first look at all features does for the test of each.
+def second_pass(
+    whole: Abundances, thinned: Abundances, test: ScoreTest, seed: int
+) -> tuple[Abundances, np.ndarray]:
+    """What a first look at all the `thinned` features does for the test of each.
 
     Features that seem to change leave the samples' scale: a guild that falls would otherwise make
-    all others seem to rise. At least half stay. And each feature's (regressors, features) weights
-    lean towards the times at which the other features changed.
+    all others seem to rise. At least half stay. Depths are matched anew on that scale. And each
+    feature's (regressors, features) weights lean towards the times at which the others changed.
     """
+    typical = _typical_features(thinned, test.comparison)
     prior = test.comparison.weights[:, None]
-    weighted = prior * test.bayes_factors(abundances)
+    weighted = prior * test.bayes_factors(replace(thinned, in_reference=typical))
     overall = weighted.sum(axis=0)
     in_reference = overall <= max(_SEEMS_TO_CHANGE, np.median(overall))
+    if whole.depths is not None:
+        scales = replace(thinned, in_reference=in_reference, loads=None).scales
+        thinned = whole.at_common_depth(test.comparison, seed, scales)
     posterior = weighted / (overall + _PRIOR_ODDS_AGAINST)
     weights = posterior.sum(axis=1, keepdims=True) - posterior + prior
-    return replace(abundances, in_reference=in_reference), weights / weights.sum(axis=0)
+    return replace(thinned, in_reference=in_reference), weights / weights.sum(axis=0)
 
 
-def _centred(values: np.ndarray) -> np.ndarray:
-    return residuals(values, np.ones((len(values), 1)))
+def _typical_features(abundances: Abundances, comparison: Comparison) -> np.ndarray:
+    """A mask of the features whose logs move with the covariate about as the median one's do.
+
+    Against the mean of all features, a large guild makes every feature seem to change.
+    """
+    exposure = np.zeros(abundances.values.shape[0])
+    exposure[comparison.rows] = _centred_exposure(comparison)[:, 0]
+    slopes = []
+    for block in blocks(abundances.n_responses, len(exposure)):
+        cells = abundances.values[:, block]
+        present = csc_matrix((np.ones(cells.nnz), cells.indices, cells.indptr), cells.shape)
+        deviations = csc_matrix(
+            (_log_deviations(cells)[0], cells.indices, cells.indptr), cells.shape
+        )
+        slopes.append(exposure @ deviations / (exposure**2 @ present + ROUNDING))
+    distances = np.abs(np.concatenate(slopes) - np.median(np.concatenate(slopes)))
+    return distances <= _MOST_MEDIAN_DEVIATIONS * np.median(distances)
+
+
+def _centred_exposure(comparison: Comparison) -> np.ndarray:
+    exposure = comparison.exposure
+    if comparison.own_controls:
+        return comparison.series.within_subjects(exposure)
+    return exposure - exposure.mean(axis=0)
+
+
+def _excess(log_depths: np.ndarray, comparison: Comparison) -> np.ndarray:
+    """The part of each log depth that follows the covariate, above its least."""
+    slopes = np.linalg.lstsq(_centred_exposure(comparison), log_depths, rcond=ROUNDING)[0]
+    expected = comparison.exposure @ slopes
+    return expected - expected.min()
+
+
+def _log_deviations(values: csc_matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Each non-zero cell's log less its feature's mean log, and each feature's precision."""
+    counts, logs = np.diff(values.indptr), np.log(values.data)
+    features = np.arange(len(counts)).repeat(counts)
+    deviations = logs - (np.bincount(features, logs, len(counts)) / counts.clip(min=1))[features]
+    squares = np.bincount(features, deviations**2, len(counts))
+    return deviations, (counts + _PRIOR_SAMPLES) / (squares + _PRIOR_SAMPLES * _PRIOR_VARIANCE)
 
 
 def _ranks_within(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

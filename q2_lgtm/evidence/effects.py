@@ -77,7 +77,6 @@ def estimate_effects(
 class _PairEffects:
     def __init__(self, design: Design, pair: Pair, family: Family, seed: int) -> None:
         self._design, self._pair, self._family, self._seed = design, pair, family, seed
-        self._responses: Responses = family.tested
         self._labels = {"feature": family.names.to_numpy(), "rank": family.rank} | pair.labels
 
     def columns(self) -> tuple[Columns, list[Columns]]:
@@ -87,11 +86,12 @@ class _PairEffects:
             comparison = design.effect(pair.covariate, pair)
         except UntestableError as reason:
             return self._labels | {"test": f"{NO_TEST}{reason}"}, []
-        columns = self._labels | self._main_test(comparison) | self._behind(comparison.rows)
+        tested, responses = self._test(comparison)
+        columns = self._labels | tested | self._behind(comparison.rows)
         periods = list(_periods(comparison, pair))
         contrasts = [Contrast(comparison, pair), *(contrast for _, contrast in periods)]
-        sizes = self._sizes(contrasts)
-        columns |= sizes[0] | self._means(contrasts[0]) | self._prevalence(contrasts[0])
+        sizes = self._sizes(contrasts, responses)
+        columns |= sizes[0] | self._means(contrasts[0]) | self._prevalence(contrasts[0], responses)
         columns |= self._change(comparison, columns["p_value"])
         by_period = [
             self._labels | span | size | self._means(contrast)
@@ -99,22 +99,18 @@ class _PairEffects:
         ]
         return columns, by_period
 
-    def _main_test(self, comparison: Comparison) -> Columns:
-        """It also settles the depth and the scale at which sizes are measured."""
-        if isinstance(self._responses, Abundances):
-            self._responses = self._responses.at_common_depth(comparison, self._seed)
-        columns, self._responses = self._test(comparison)
-        return columns
-
     def _test(self, comparison: Comparison) -> tuple[Columns, Responses]:
-        """The `p_value` and `test`, and the responses as they were tested."""
-        responses, weights = self._responses, None
+        """The `p_value` and `test`, and the responses at the depth and scale of the test."""
+        whole = responses = self._family.tested
+        weights = None
+        if isinstance(whole, Abundances):
+            responses = whole.at_common_depth(comparison, self._seed)
         try:
             test = ScoreTest(comparison, responses.nuisance(comparison.rows), self._seed)
         except UntestableError as reason:
             return {"p_value": np.nan, "test": f"{NO_TEST}{reason}"}, responses
-        if isinstance(responses, Abundances):
-            responses, weights = second_pass(responses, test)
+        if isinstance(whole, Abundances) and isinstance(responses, Abundances):
+            responses, weights = second_pass(whole, responses, test, self._seed)
         return {"p_value": test.p_values(responses, weights), "test": test.name}, responses
 
     def _change(self, main: Comparison, main_p_values: np.ndarray) -> Columns:
@@ -122,21 +118,22 @@ class _PairEffects:
             return {"change_p_value": main_p_values}
         columns = {}
         if change := _if_possible(self._design.change, self._pair):
-            (sizes,) = self._sizes([Contrast(change, self._pair)])
+            tested, responses = self._test(change)
+            (sizes,) = self._sizes([Contrast(change, self._pair)], responses)
             columns |= {f"change_{name}": values for name, values in sizes.items()}
-            columns["change_p_value"] = self._test(change)[0]["p_value"]
+            columns["change_p_value"] = tested["p_value"]
         if baseline := _if_possible(self._design.at_baseline, self._pair):
             columns["baseline_p_value"] = self._test(baseline)[0]["p_value"]
         return columns
 
-    def _sizes(self, contrasts: Sequence[Contrast]) -> list[Columns]:
+    def _sizes(self, contrasts: Sequence[Contrast], responses: Responses) -> list[Columns]:
         found: list[list[np.ndarray]] = [[] for _ in contrasts]
         for values in self._in_blocks(self._reported):
             scaled, difference_of = values, Contrast.difference
-            if isinstance(self._responses, Abundances):
+            if isinstance(responses, Abundances):
                 difference_of = Contrast.abundance_difference
-                scaled = values / self._responses.scales[:, None]
-                values = values if self._responses.loads is None else scaled
+                scaled = values / responses.scales[:, None]
+                values = values if responses.loads is None else scaled
             has_ratio = (values >= 0).all(axis=0)
             for parts, contrast in zip(found, contrasts, strict=True):
                 ratio = contrast.log2_ratio(scaled[contrast.rows] * has_ratio)
@@ -144,12 +141,12 @@ class _PairEffects:
                 parts.append(np.vstack([np.where(has_ratio, ratio, np.nan), difference]))
         return [dict(zip(SIZES, np.hstack(parts), strict=True)) for parts in found]
 
-    def _prevalence(self, contrast: Contrast) -> Columns:
-        if not isinstance(self._responses, Abundances):
+    def _prevalence(self, contrast: Contrast, responses: Responses) -> Columns:
+        if not isinstance(responses, Abundances):
             return {}
         estimates = [
             contrast.difference((values[contrast.rows] > 0).astype(float))
-            for values in self._in_blocks(self._responses.values)
+            for values in self._in_blocks(responses.values)
         ]
         found = Estimate(*np.hstack(estimates).clip(-1, 1))
         names = ("prevalence_difference", "prevalence_lower", "prevalence_upper")

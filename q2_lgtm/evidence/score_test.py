@@ -10,6 +10,7 @@ The network's test of edges is another one: lagged responses are its regressors,
 be rearranged.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,7 @@ from q2_lgtm.results.conventions import Test
 
 # exp(0.45 z²) is the Bayes factor for effects of about three standard errors.
 _SHARPNESS = 0.45
+_FIRST_LOOK, _LARGE_P_VALUE = 250, 0.2  # that many arrangements tell 0.2 from 0.1 almost surely
 _LARGEST_SHARE = 0.999  # of the scores' variation that an effect may explain, to keep z finite
 
 
@@ -45,38 +47,45 @@ class ScoreTest:
         return self._randomisation.multipliers.shape[1]
 
     def p_values(self, responses: Responses, weights: np.ndarray | None = None) -> np.ndarray:
-        """(responses,). `weights` (regressors, responses) take the place of the design's."""
-        return self.results(responses, weights)[0]
+        """(responses,). `weights` (regressors, responses) take the place of the design's.
 
-    def results(
-        self, responses: Responses, weights: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each response's p-value, and (arrangements,) a statistic of all responses together.
-
-        That lies between their sum and their largest, so it finds an effect on one response as
-        well as an effect on many.
+        A large p-value needs few rearrangements, so only small ones get them all (Besag and
+        Clifford 1991).
         """
-        if weights is None:
-            weights = self.comparison.weights[:, None].repeat(responses.n_responses, axis=1)
-        p_values, together = [], np.full(self.n_arrangements, -np.inf)
-        for block in blocks(responses.n_responses, len(self.comparison.rows)):
-            scores = self._part_scores(responses.views(self.comparison.rows, block))
-            log_weights = np.log(weights[:, None, block] * np.c_[list(responses.view_weights)])
-            statistics = self._statistics(scores, log_weights.astype(np.float32))
-            p_values.append(randomisation_p_values(statistics))
-            together = np.logaddexp(together, _log_sum_exp(statistics.T / 2))
-        return np.concatenate(p_values), together
+        found = []
+        for scores, log_weights in self._blocks(responses, weights):
+            p_values = randomisation_p_values(self._statistics(scores, log_weights, _FIRST_LOOK))
+            if (is_small := p_values < _LARGE_P_VALUE).any():
+                statistics = self._statistics(scores[:, :, is_small], log_weights[..., is_small])
+                p_values[is_small] = randomisation_p_values(statistics)
+            found.append(p_values)
+        return np.concatenate(found)
+
+    def together(self, responses: Responses) -> np.ndarray:
+        """(arrangements,) a statistic of all the responses.
+
+        It lies between their sum and their largest, so it finds an effect on one response as well
+        as an effect on many.
+        """
+        each = (self._statistics(*block).T / 2 for block in self._blocks(responses))
+        return np.logaddexp.reduce([_log_sum_exp(statistics) for statistics in each])
 
     def bayes_factors(self, responses: Responses) -> np.ndarray:
         """(regressors, responses): exp(0.45 z²) for the real arrangement, averaged over views."""
-        exponents = [
-            self._exponents(
-                self._part_scores(responses.views(self.comparison.rows, block)), slice(1)
-            )
-            for block in blocks(responses.n_responses, len(self.comparison.rows))
-        ]
+        exponents = [self._exponents(scores, 1) for scores, _ in self._blocks(responses)]
         observed = np.concatenate(exponents, axis=2)[..., 0].astype(float)
         return np.einsum("kvr,v->kr", np.exp(observed.clip(max=100)), responses.view_weights)
+
+    def _blocks(
+        self, responses: Responses, weights: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For some responses at a time: the parts' scores, and the log weights of their z."""
+        rows, by_view = self.comparison.rows, np.array(responses.view_weights)[:, None]
+        if weights is None:
+            weights = self.comparison.weights[:, None].repeat(responses.n_responses, axis=1)
+        for block in blocks(responses.n_responses, len(rows)):
+            log_weights = np.log(weights[:, None, block] * by_view).astype(np.float32)
+            yield self._part_scores(responses.views(rows, block)), log_weights
 
     def _part_scores(self, views: np.ndarray) -> np.ndarray:
         """(forms, views, responses, parts), from (samples, views, responses)."""
@@ -106,19 +115,24 @@ class ScoreTest:
             return found
         return replace(found, intercept_variance=np.full_like(found.intercept_variance, np.inf))
 
-    def _statistics(self, scores: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    def _statistics(
+        self, scores: np.ndarray, log_weights: np.ndarray, most: int | None = None
+    ) -> np.ndarray:
         """(arrangements, responses), from (regressors, views, responses) `log_weights`."""
-        n_responses = scores.shape[2]
-        step = max(CELLS_AT_ONCE // (self.n_arrangements * log_weights[..., 0].size), 1)
-        statistics = np.empty((n_responses, self.n_arrangements), np.float32)
+        n_responses, n_arrangements = (
+            scores.shape[2],
+            min(self.n_arrangements, most or self.n_arrangements),
+        )
+        step = max(CELLS_AT_ONCE // (n_arrangements * log_weights[..., 0].size), 1)
+        statistics = np.empty((n_responses, n_arrangements), np.float32)
         for start in range(0, n_responses, step):
             some = slice(start, start + step)
-            exponents = self._exponents(scores[:, :, some], slice(None))
+            exponents = self._exponents(scores[:, :, some], n_arrangements)
             exponents += log_weights[:, :, some, None]
             statistics[some] = _log_sum_exp(exponents.reshape(-1, *exponents.shape[2:]))
         return statistics.T
 
-    def _exponents(self, scores: np.ndarray, arrangements: slice) -> np.ndarray:
+    def _exponents(self, scores: np.ndarray, n_arrangements: int) -> np.ndarray:
         """0.45 z², as (regressors, views, responses, arrangements)."""
         design, n_units = self._randomisation, self._randomisation.n_units
         shape = (*scores.shape[:3], -1)
@@ -128,8 +142,8 @@ class ScoreTest:
         pooled = squares.sum(2, keepdims=True) / (part_variances.sum(1)[:, None, None] + 1e-30)
         by_column = []
         for multipliers, variances, own in zip(
-            design.multipliers[:, arrangements],
-            design.variances[:, arrangements],
+            design.multipliers[:, :n_arrangements],
+            design.variances[:, :n_arrangements],
             design.own_variance.astype(np.float32),
             strict=True,
         ):

@@ -71,14 +71,13 @@ class Verdicts:
         if self.features is None and not np.ptp(self.responses.values[rows], axis=0).any():
             raise UntestableError("every sample has the same values")
         test = ScoreTest(comparison, self.responses.nuisance(rows), self.seed)
-        p_values, together = test.results(self.responses)
-        statistics = [together]
+        p_values, statistics = test.p_values(self.responses), [test.together(self.responses)]
         if self.features is not None:
             # One seed gives both tests the same rearrangements.
             features = self.features.at_common_depth(comparison, self.seed)
             if features.depths is not None:
                 test = ScoreTest(comparison, features.nuisance(rows), self.seed)
-            statistics.append(test.results(features)[1])
+            statistics.append(test.together(features))
         overall = np.logaddexp.reduce([_standardised(each) for each in statistics])
         return Verdict(np.r_[randomisation_p_values(overall[:, None]), p_values], test.name)
 

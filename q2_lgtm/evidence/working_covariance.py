@@ -14,7 +14,9 @@ from q2_lgtm.study.grouping import summing
 _MOST_CORRELATION = 0.9  # nearer 1, a score would see nothing but single steps
 _INTERCEPT_VARIANCES = (0.02, 100.0)  # limits, which keep the weights finite
 _MOST_ITERATIONS = 8
-_TOLERANCE = 1e-3  # of the squared gradient, against its start
+_TOLERANCE = (
+    0.01  # of one sample's variance: what is left to fit is then a tenth of a standard error
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +86,10 @@ def weighted_residuals(values: np.ndarray, basis: np.ndarray, precision: Precisi
     """
     weighted = precision(values)
     direction = gradient = basis.T @ weighted
-    size = start = _column_products(gradient, gradient)
+    size = _column_products(gradient, gradient)
     for _ in range(_MOST_ITERATIONS):
         # Each response stops by itself, so that its fit doesn't depend on its neighbours.
-        is_moving = size > _TOLERANCE * np.minimum(
-            start, _column_products(weighted, weighted) / len(values)
-        )
+        is_moving = size > _TOLERANCE * _column_products(weighted, weighted) / len(values)
         if not is_moving.any():
             break
         fitted = basis @ direction

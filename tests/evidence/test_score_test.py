@@ -65,7 +65,7 @@ def test_conjugate_gradients_reach_the_residuals_of_statsmodels_gls():
     covariance = covariance_matrix([5] * 20, 0.6, 2.0)
     expected = np.linalg.solve(covariance, sm.GLS(values, design, covariance).fit().resid)
     found = weighted_residuals(values, orthonormal(design), precision_of(values * 0 + 1, subjects))
-    np.testing.assert_allclose(found[:, 0], expected, atol=0.01 * expected.std())
+    np.testing.assert_allclose(found[:, 0], expected, atol=0.03 * expected.std())
 
 
 def test_a_basis_leaves_out_repeated_and_empty_columns():

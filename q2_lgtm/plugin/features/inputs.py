@@ -63,6 +63,7 @@ def read_metrics(
     names: Sequence[str],
 ) -> ScoredStudy:
     """Without a table, the samples are the metadata's rows that have one of the metrics."""
+    from q2_lgtm.evidence.cluster_check import check_clusters_in
     from q2_lgtm.evidence.design import Design
     from q2_lgtm.evidence.design_checks import check_design
     from q2_lgtm.evidence.diversity import diversity_metrics
@@ -92,6 +93,8 @@ def read_metrics(
         numbers = read_numbers(frame, name, values.index, notes)
         _require_values([name], pd.notna(numbers).sum())
         values[f"{name} (metadata)" if name in values else name] = numbers
+    if table is None:
+        check_clusters_in(values.to_numpy(), design.visits, frame.drop(columns=names))
     families = measured_families(METRIC, values.dropna(axis=1, how="all"))
     return ScoredStudy(design, families, tuple(notes), "own units")
 
