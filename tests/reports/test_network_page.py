@@ -9,15 +9,35 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from q2_lgtm.network import fitting
+from q2_lgtm.network.simulate import NetworkSimulation, simulate_layers
 from q2_lgtm.plugin.network.visualizers import view_network
 from q2_lgtm.reports.network import edge_dots
 from q2_lgtm.results.scores import ModelScores
+from q2_lgtm.study import InputError
 from tests.browser import HOSTILE, svg_texts
+from tests.plugin.released_outputs import stored
 from tests.reports.made_up_network import N_SUBJECTS, N_VISITS, fitted_network
 
 VIEWS = ["layers", "graph", "two slices"]
 SIDES = [("left", "right"), ("top", "bottom")]
 LAGGED, PHENOTYPE = "metabolites 0 → taxa 1, lagged", "diagnosis → taxa 0, between subjects"
+# Where to click each edge: its middle, or for a line a point at which no other crosses it.
+SPOTS = """marks => {
+    const lines = [...document.querySelectorAll("path.reach")];
+    lines.forEach((line) => (line.style.strokeWidth = 4));
+    const spots = marks.map((mark) => {
+        const [own, box] = [mark.querySelector("path.reach"), mark.getBoundingClientRect()];
+        const isClear = (at) => lines.every((line) => line === own || !line.isPointInStroke(at));
+        const along = (share) => own.getPointAtLength(share * own.getTotalLength());
+        const { x, y } = own
+            ? [0.5, 0.4, 0.3, 0.2].map(along).find(isClear).matrixTransform(own.getScreenCTM())
+            : { x: box.x + box.width / 2, y: box.y + box.height / 2 };
+        return [mark.getAttribute("aria-label"), x, y];
+    });
+    lines.forEach((line) => (line.style.strokeWidth = ""));
+    return spots;
+}"""
 
 
 @pytest.fixture
@@ -50,7 +70,7 @@ def test_findings_give_the_largest_edges_their_signs_and_every_level(view):
     assert "11 edges between different variables are credible, of 12 learnt" in text
     assert "Showing 11 of the 12 learnt edges between different" in report.text("[role=status]")
     assert "more metabolites 0 precedes less taxa 1 (−0.40)" in text
-    assert "They are all positive. The largest: more taxa 0 goes with more pathways 0" in text
+    assert "Of these, all are positive. The largest: more taxa 0 goes with more pathways 0" in text
     assert "With diagnosis “ill”, against “well”: taxa 0 is higher (+0.70)" in text
     assert "With diagnosis “cured”, against “well”" in text
     assert "Prediction: not measured" in text
@@ -165,21 +185,31 @@ def test_every_level_is_shown_against_the_chosen_reference(view, tmp_path):
     assert cells() == pytest.approx([0.7, cured - well], abs=0.005)
 
 
+def test_the_actions_take_reference_levels_and_refuse_a_wrong_one_early(tmp_path, monkeypatch):
+    from qiime2 import Artifact, Metadata
+    from qiime2.plugins.lgtm import actions
+
+    released = stored("DynamicBayesianNetwork")
+    page = actions.view_network(released, reference_levels=["diagnosis::disease"]).visualization
+    page.export_data(tmp_path)
+    assert "“control”, against “disease”" in (tmp_path / "index.html").read_text("utf-8")
+
+    made = simulate_layers(NetworkSimulation(8, 4, (5, 0, 0), n_edges=0))
+    taxa = Artifact.import_data("FeatureTable[Frequency]", made.tables["taxa"])
+    study = taxa, Metadata(made.metadata), "week", "subject"
+    monkeypatch.delattr(fitting, "fit_network")
+    with pytest.raises(InputError, match="no level 'healthy'"):
+        actions.analyze_network(
+            *study, phenotype_column="diagnosis", reference_levels=["diagnosis::healthy"]
+        )
+
+
 @pytest.mark.parametrize("name", VIEWS)
 def test_a_click_on_an_edge_opens_that_edge(view, name):
     report = view(fitted_network()).choose("Edges", "all that were learnt").choose("View", name)
     page = report.page
     page.set_viewport_size({"width": 1200, "height": 2000})
-    spots = page.locator("[data-edge]").evaluate_all(
-        """marks => marks.map((mark) => {
-            const [path, box] = [mark.querySelector("path.reach"), mark.getBoundingClientRect()];
-            const point = path?.getPointAtLength(0.4 * path.getTotalLength());
-            const { x, y } = path
-                ? point.matrixTransform(path.getScreenCTM())
-                : { x: box.x + box.width / 2, y: box.y + box.height / 2 };
-            return [mark.getAttribute("aria-label"), x, y];
-        })"""
-    )
+    spots = page.locator("[data-edge]").evaluate_all(SPOTS)
     assert len({label for label, _, _ in spots}) == 24
     page.evaluate("embed = async () => ({})")  # the plots are slow, and are tested below
     for label, x, y in spots:

@@ -124,7 +124,7 @@ class EdgeRegressions:
 
     def _new_regression(self, feature: int, part: str) -> _Regression:
         visits, subjects = self._network.visits, self._network.visits.subjects
-        edges = np.flatnonzero((self._targets == feature) & (self._parts == part))
+        edges = np.flatnonzero((self._targets == feature) & (self._parts == part)).tolist()
         if part == _INTERCEPT:
             first_visits = np.unique(subjects, return_index=True)[1]
             child, subjects = _standardised(self._usual_levels[:, feature]), subjects[first_visits]

@@ -12,7 +12,7 @@ function statusInWords({ links, selfEdges, unlinked, query, sought }) {
   const nHidden = [...selfEdges.keys()].filter((node) => !drawn.has(node)).length;
   const nCredible = links.filter((edge) => edge.credible).length;
   const credible = nCredible < links.length ? `, ${count(nCredible)} of them credible` : "";
-  const hidden = nHidden ? `, of which only the table has ${count(nHidden)}` : "";
+  const hidden = nHidden ? `, ${count(nHidden)} of them only in the table` : "";
   return [
     `Showing ${count(links.length)} of the ${count(network.edges.length - nSelf)} learnt edges between different variables${credible}.`,
     `Self-edges: ${count(selfEdges.size)} of ${count(nSelf)}${hidden}.`,

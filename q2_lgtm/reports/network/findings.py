@@ -22,6 +22,10 @@ from q2_lgtm.study.errors import counted
 
 FEW = 5  # credible edges, up to which the smallest detectable effect is stated
 NAMED, MOST_COMPARISONS = 3, 5  # edges, and levels or covariates, that one finding spells out
+_UNITS = (
+    " Sizes are in standard deviations, given the target's other edges. More of a taxon or pathway "
+    "means more relative to the others."
+)
 ASSOCIATIONS = (
     "Edges are associations, not causes: something unmeasured, such as diet or a drug, can move "
     "both ends of an edge."
@@ -44,7 +48,7 @@ def findings(network: DynamicBayesianNetwork, edges: pd.DataFrame) -> list[str]:
             "are" if n_credible > 1 else "is",
             len(links),
             percent(network.settings.fdr),
-            " Sizes are in standard deviations." if n_credible else "",
+            _UNITS if n_credible else "",
         )
     ]
     credible = edges[edges["credible"] == YES]
@@ -63,14 +67,14 @@ def findings(network: DynamicBayesianNetwork, edges: pd.DataFrame) -> list[str]:
         )
     if (n_own := network.kinds.loc[network.kinds["kind"] == SELF, "n_candidates"].sum()) > 0:
         own = credible.loc[credible["kind"] == SELF, "coefficient"]
-        sizes = f" ({_signs(own)}; median {signed(own.median())})"
+        sizes = f" ({_signs(own)}; median {signed(own.median())})" if len(own) else ""
         items.append(
             rich(
                 "<b>Self-edges:</b> {:,} of {} credibly depend on their own value at the previous "
                 "visit{}.",
                 len(own),
                 counted(int(n_own), "feature"),
-                sizes if len(own) else "",
+                sizes,
             )
         )
     return items
@@ -101,10 +105,9 @@ def _summary(credible: pd.DataFrame, families: pd.DataFrame) -> Markup:
             f"{f'{count:,}' if count else 'none'} of {tested['n_candidates'].sum():,.0f} possible "
             f"edges {'are' if count > 1 else 'is'} credible{_by_layer(credible, families)}."
         )
-    if credible["source_layer"].isin(LAYERS).any():
+    of_features = credible["source_layer"].isin(LAYERS).any()
+    if of_features:
         sentences.append(_between_features(credible))
-    elif count:
-        sentences.append(_from_variables(credible))
     effects = tested["smallest_effect"].dropna()
     if count <= FEW and len(effects):
         sizes = dict.fromkeys(number(size, 2) for size in (effects.min(), effects.max()))
@@ -118,6 +121,8 @@ def _summary(credible: pd.DataFrame, families: pd.DataFrame) -> Markup:
             f"{'Some edges' if len(tested) else 'edges'} {listed(pairs)} can't be tested in this "
             "study, so their absence says nothing."
         )
+    if count and not of_features:
+        sentences.append(_from_variables(credible))
     return Markup(" ").join(sentences)
 
 
@@ -129,12 +134,15 @@ def _layer_pair(row: Any) -> str:
 
 
 def _by_layer(credible: pd.DataFrame, families: pd.DataFrame) -> str:
-    if credible.empty or families["target_layer"].nunique() == 1:
+    edges = credible[~credible.index.duplicated()]
+    if len(edges) < 2 or len(set(map(_layer_pair, families.itertuples()))) == 1:
         return ""
     counts = Counter(
         _layer_pair(edge) if edge.source_layer in LAYERS else f"to {edge.target_layer}"
-        for edge in credible[~credible.index.duplicated()].itertuples()
+        for edge in edges.itertuples()
     )
+    if len(counts) == 1:
+        return f", all {next(iter(counts))}"
     return f": {listed(f'{count:,} {pair}' for pair, count in counts.most_common())}"
 
 
@@ -152,14 +160,15 @@ def _between_features(credible: pd.DataFrame) -> Markup:
     )
     if len(credible) == 1:
         return rich("In it, {}.", largest)
-    return rich("They are {}. The largest: {}.", _signs(credible["coefficient"]), largest)
+    return rich("Of these, {}. The largest: {}.", _signs(credible["coefficient"]), largest)
 
 
 def _signs(coefficients: pd.Series) -> str:
-    counts = pd.Series(np.where(coefficients < 0, "negative", "positive")).value_counts()
-    if len(counts) == 1:
-        return f"all {counts.index[0]}"
-    return " and ".join(f"{sign} in {count:,}" for sign, count in counts.items())
+    signs = np.where(coefficients < 0, "negative", "positive")
+    (sign, count), *other = Counter(signs).most_common()
+    if not other:
+        return f"all are {sign}" if count > 1 else f"it is {sign}"
+    return f"{count:,} {'are' if count > 1 else 'is'} {sign} and {other[0][1]:,} {other[0][0]}"
 
 
 def _from_variables(credible: pd.DataFrame) -> Markup:
