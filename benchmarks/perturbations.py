@@ -1,6 +1,6 @@
 """How much of a perturbation the contrasts return: planted ones, and those of two cohorts.
 
-python -m benchmarks.perturbations [--studies 8]
+python -m benchmarks.perturbations [--studies 4]
 """
 
 import argparse
@@ -73,7 +73,7 @@ def against_raw_change(model: TopicModel, covariate: str) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=8, help="for each row")
+    parser.add_argument("--studies", type=int, default=4, help="for each row")
     seeds = range(parser.parse_args().studies)
     for given_as, schedule, n in product(("level", "dose", "event"), SCHEDULES, (3, 8, 30)):
         ratios = [returned(n, SCHEDULES[schedule], given_as, seed) for seed in seeds]

@@ -55,7 +55,7 @@ def main() -> None:
         study = simulate_study(SimulationSettings(n_topics=truth, random_seed=seed, **changes))
         noisy = with_taxon_noise(study.study(), noise, np.random.default_rng([1, seed]))
         selection = chosen(noisy, 0, options.full)
-        rows.append((design, selection.recommended - truth, selection.elbow - truth))
+        rows.append((design, selection.recommended - truth, (selection.elbow or np.nan) - truth))
         print(design, truth, repeat, selection.recommended, selection.rule, flush=True)
     errors = pd.DataFrame(rows, columns=["design", "recommended", "elbow"]).set_index("design")
     hits = pd.concat({"exact": errors == 0, "within one": errors.abs() <= 1}, axis=1)

@@ -53,7 +53,13 @@ def write_selection(folder: Path, selection: TopicSelection) -> None:
 
 
 def selection_section(selection: TopicSelection, taxonomy: pd.Series | None = None) -> Section:
-    splits = Details("How topics split as more are added", alignment_blocks(selection, taxonomy))
+    blocks = alignment_blocks(selection, taxonomy)
+    if selection.is_quick:
+        blocks.append(
+            "Apart from the recommended model, each was started from the last, which makes topics "
+            "look more persistent than separate fits would. choose-topics fits each afresh."
+        )
+    splits = Details("How topics split as more are added", blocks)
     return Section("The number of topics", [*_findings(selection), *_curves(selection), splits])
 
 
@@ -163,8 +169,8 @@ def _curves(selection: TopicSelection) -> list[Block]:
     )
     if selection.is_quick:
         caption += (
-            " These are quick factorisations, but for the recommended count's own topics. "
-            "choose-topics trains every count in full."
+            " These are quick factorisations, each started from the last. choose-topics trains "
+            "every count in full."
         )
     shown_table = table.assign(gain=table["explained"].diff())
     frame = shown_table[list(_HEADINGS)].dropna(axis=1, how="all").rename(columns=_HEADINGS)

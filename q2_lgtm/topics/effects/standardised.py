@@ -173,7 +173,7 @@ def _grid_total(replicates: Replicates, inputs: Inputs) -> np.ndarray:
 def _averaged_subjects(gp: AdditiveGP, visits: Visits) -> np.ndarray:
     """All subjects or, in a large study, as many as have `_MAX_SAMPLES` at a time."""
     n_visits = 1 + np.count_nonzero((np.diff(visits.subjects) > 0) | (np.diff(visits.times) > 0))
-    most = max(_MAX_SAMPLES * n_visits // len(visits), _MIN_SUBJECTS)
+    most = max(_MAX_SAMPLES * int(n_visits) // len(visits), _MIN_SUBJECTS)
     if len(visits.subject_ids) <= most:
         return np.arange(len(visits.subject_ids))
     fitted = pd.DataFrame(expected_shares(gp, visits, visits)).groupby(visits.subjects).mean()

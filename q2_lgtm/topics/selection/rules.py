@@ -27,6 +27,8 @@ def select(trials: Sequence[TopicTrials]) -> TopicSelection:
 
     place, rule = recommend(table["explained"].to_numpy())
     likelihood = pd.Series(profile_likelihood(table["held_out_nll"].to_numpy()))
+    if trials[0].is_quick:  # the elbow moves with the range, which stopping early has cut short
+        likelihood[:] = np.nan
     table["profile_likelihood"] = likelihood
     table["recommended"] = np.where(table.index == place, "yes", "no")
     is_best = likelihood == likelihood.max()

@@ -64,7 +64,7 @@ def run_quick_trials(
     """For `auto`: counts from 1 until the curve has levelled off, each an NMF grown from the last.
 
     Visits are held out, since the topics are to describe these subjects. Only the recommended count
-    gets the whole training, so that its topics are those of the model.
+    gets the whole training, so that the topics shown for it are those of the model.
     """
     study = _subsampled(study, settings.random_seed)
     feasible = _feasible_counts(study, 1, search.max_topics)
@@ -82,7 +82,7 @@ def run_quick_trials(
     place, _ = recommend(explained)
     loadings = train_topics(study, replace(settings, n_topics=place + 1)).loadings
     shares = infer_shares(study.profiles, loadings, settings.device)
-    trials[place] = _Trial([loadings], shares, trials[place].held_out)
+    trials[place] = replace(trials[place], shown=(loadings, shares))
     notes = () if is_settled else _limit_notes(feasible, search)
     return replace(_collected(study, trials, split.held_out, notes), is_quick=True)
 
@@ -94,6 +94,8 @@ class _Trial:
     fits: list[np.ndarray]  # the whole study's loadings, for each seed
     shares: np.ndarray  # under the first
     held_out: dict[str, float]
+    # Other loadings and shares, to align. The measures stay those of `fits`, like every count's.
+    shown: tuple[np.ndarray, np.ndarray] | None = None
 
 
 def _collected(
@@ -102,7 +104,9 @@ def _collected(
     commonest = np.argsort(-_mean_profile(study), kind="stable")[:_ALIGNED_FEATURES]
     rows, topics, loadings = [], [], []
     for trial in trials:
-        fits, mean_shares = trial.fits, trial.shares.mean(axis=0)
+        fits = trial.fits
+        shown, shares = trial.shown or (fits[0], trial.shares)
+        mean_shares = shares.mean(axis=0)
         rows.append(
             {
                 "n_topics": len(mean_shares),
@@ -113,8 +117,8 @@ def _collected(
             }
         )
         order = np.argsort(-mean_shares, kind="stable")
-        topics.append(_topic_table(study, fits[0][order], mean_shares[order]))
-        loadings.append(fits[0][np.ix_(order, commonest)])
+        topics.append(_topic_table(study, shown[order], mean_shares[order]))
+        loadings.append(shown[np.ix_(order, commonest)])
     kept = np.vstack(loadings)
     return TopicTrials(
         pd.DataFrame(rows),
