@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from benchmarks.cohorts import COHORTS, DATA, Cohort
+from benchmarks.cohorts import COHORTS, DATA
 from q2_lgtm.results.topic_model import TopicModel, TopicSettings
 from q2_lgtm.study import Columns, read_study
 from q2_lgtm.topics.effects.contrasts import contrast_levels
@@ -20,6 +20,7 @@ from q2_lgtm.topics.fitting import fit_topics
 N_VISITS, DURATION, RECOVERY = 48, 8, 6
 # How far a subject's first day of treatment may lie from the others'.
 SCHEDULES = {"shared": 0, "nearly shared": 2, "overlapping": 5, "staggered": 12}
+PERTURBED = {"antibiotics": "condition", "farmm": "phase"}
 LEAST_CHANGE = 0.1
 
 
@@ -84,12 +85,11 @@ def main() -> None:
             "mean, least, most:",
             np.round([np.mean(ratios), min(ratios), max(ratios)], 2),
         )
-    farmm = Cohort("farmm", Columns("day", "subject", ("phase", "diet")))
-    for cohort in (COHORTS["antibiotics"], farmm) if DATA.is_dir() else ():
+    for name, covariate in PERTURBED.items() if DATA.is_dir() else ():
         for n_topics in 4, 6, 8:
-            model = fit_topics(cohort.study(), TopicSettings(n_topics))
-            ratios = against_raw_change(model, cohort.columns.covariates[0])["ratio"]
-            print(cohort.name, n_topics, "topics:", ratios.round(2).sort_values().tolist())
+            model = fit_topics(COHORTS[name].study(), TopicSettings(n_topics))
+            ratios = against_raw_change(model, covariate)["ratio"]
+            print(name, n_topics, "topics:", ratios.round(2).sort_values().tolist())
 
 
 if __name__ == "__main__":

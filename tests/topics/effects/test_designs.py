@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from benchmarks.cohorts import Cohort
 from benchmarks.perturbations import against_raw_change, returned
 from q2_lgtm.results.topic_model import TopicSettings
 from q2_lgtm.study import Columns, read_study
@@ -185,11 +184,9 @@ def test_bands_allow_for_cages():
     assert sum(is_found(seed, cluster="subject") for seed in range(16)) >= 4
 
 
-@pytest.mark.parametrize("name", ["antibiotics", "farmm"])
-def test_large_contrasts_match_the_subjects_own_changes(cohorts, name):
-    cohort = cohorts.get(name, Cohort(name, Columns("day", "subject", ("phase", "diet"))))
-    model = fit_topics(cohort.study(), TopicSettings(6))
-    ratios = against_raw_change(model, cohort.columns.covariates[0])
+@pytest.mark.parametrize(("name", "covariate"), [("antibiotics", "condition"), ("farmm", "phase")])
+def test_large_contrasts_match_the_subjects_own_changes(cohorts, name, covariate):
+    ratios = against_raw_change(fit_topics(cohorts[name].study(), TopicSettings(6)), covariate)
     ratios = ratios.query("abs(contrast) >= 0.1")["ratio"]
     assert len(ratios) > 5
     assert ratios.between(0.7, 1.3).all()
