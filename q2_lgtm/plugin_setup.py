@@ -3,7 +3,16 @@
 from qiime2.plugin import Plugin
 
 from q2_lgtm import __version__
-from q2_lgtm.plugin import analysis, features, network, outcomes, prediction, selection, topics
+from q2_lgtm.plugin import (
+    analysis,
+    features,
+    network,
+    outcomes,
+    power,
+    prediction,
+    selection,
+    topics,
+)
 from q2_lgtm.plugin.formats import LGTMPartFormat
 from q2_lgtm.plugin.parameters import CITATIONS
 
@@ -22,5 +31,5 @@ plugin = Plugin(
 )
 
 plugin.register_formats(LGTMPartFormat)
-for area in (topics, prediction, selection, analysis, features, network, outcomes):
+for area in (topics, prediction, selection, analysis, features, network, outcomes, power):
     area.register(plugin)
