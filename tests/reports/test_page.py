@@ -60,6 +60,35 @@ def test_menus_choose_rows_and_blocks(tmp_path, open_report):
     assert "One bar" not in report.text()
 
 
+def test_menus_agree_with_their_figures_after_back(tmp_path, open_report):
+    menu = Figure("menu", bars(["one", "two"]), "One bar.", choose={"kind": "Kind"})
+    choice = Choice("Part", {"first": ["The first."], "second": ["The second."]})
+    write_page(tmp_path, "Title", "", [Section("Menus", [menu, choice])])
+    (tmp_path / "away.html").write_text("Away")
+    report = open_report(tmp_path).choose("Kind", "two").choose("Part", "second")
+    report.page.goto((tmp_path / "away.html").as_uri())
+    report.page.go_back()
+    kind, part = (menu.input_value() for menu in report.drawn().page.locator("select").all())
+    assert kind in svg_texts(report.download("#figure-menu"))
+    assert f"The {part}." in report.text()
+
+
+def test_tables_are_searched_and_sorted_by_value(tmp_path, open_report):
+    names = ["Escherichia coli", "Blank", *(f"Taxon {n}" for n in range(10))]
+    frame = pd.DataFrame({"name": names, "size": [-1200, np.nan, *10.0 ** np.arange(5, -5, -1)]})
+    write_page(tmp_path, "Title", "", [Section("Rows", [Table("rows", frame, "Rows.")])])
+    page = open_report(tmp_path).page
+    shown = page.locator("td:first-child").all_inner_texts
+    page.locator("th", has_text="size").click()
+    assert shown() == frame.sort_values("size")["name"].tolist()
+    page.locator("th", has_text="size").press("Enter")
+    assert shown() == frame.sort_values("size", ascending=False)["name"].tolist()
+    page.locator("input").fill("E. coli")
+    assert shown() == ["Escherichia coli"]
+    page.locator("input").fill("zzz")
+    assert page.locator("[role=status]").inner_text() == "No row has “zzz”."
+
+
 def test_long_tables_download_whole(tmp_path):
     frame = pd.DataFrame({"value": np.arange(1500)})
     write_page(tmp_path, "Title", "", [Section("Rows", [Table("rows", frame, "Rows.")])])

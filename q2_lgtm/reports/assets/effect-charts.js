@@ -60,7 +60,7 @@ function effectCharts(data) {
     const names = { field: "name", title: null, scale: { domain: rows.map((row) => row.name) } };
     const labelled = { ...names, axis: { labelLimit: 320, ticks: false, domain: false } };
     const bare = { ...names, axis: { labels: false, ticks: false, domain: false, grid: true } };
-    const hasChange = rows.some((row) => row.change[0] !== null);
+    const hasChange = !comparison.isInteraction && rows.some((row) => row.change[0] !== null);
     const panel = (part, y, title) =>
       forest(rows.map((row) => ({ ...row, ...sized(row[part]) })), y, ["log2 fold change", title], hasChange ? 170 : 280);
     return {
@@ -69,7 +69,7 @@ function effectCharts(data) {
       hconcat: [
         periods.length && heatmap(rows, periods, labelled, periodsTitle(comparison)),
         panel("size", periods.length ? bare : labelled, comparison.isTime ? "of the steady trend" : "over the study"),
-        hasChange && panel("change", bare, "in change from baseline"),
+        hasChange && panel("change", bare, comparison.change),
       ].filter(Boolean),
     };
   }
@@ -78,7 +78,7 @@ function effectCharts(data) {
     const panels = rows.map(({ response, passed, size, change, periods: sizes }) => {
       const parts = [
         [comparison.isTime ? "steady trend" : "whole study", size],
-        ["change from baseline", change],
+        [comparison.change, change],
         ...sizes.map(([place, ...each]) => [periods[place], each]),
       ];
       const values = parts.map(([name, each]) => ({ name, response, passed, ...sized(each) }));

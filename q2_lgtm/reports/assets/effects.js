@@ -61,8 +61,12 @@ function showEffects(root) {
     const start = data.scripts.findLast((first) => first <= shown);
     const all = (await load(`${data.key}-curves-${start}`))[comparison().curves];
     const [nDots, nSamples] = [all.n_dots, all.n_samples].map((counts) => counts.reduce((sum, n) => sum + n, 0));
-    if (!nSamples) status(curves, "Too few samples to draw.");
-    else status(curves, nDots < nSamples ? `${count(nDots)} of ${count(nSamples)} values are drawn, at even steps of rank.` : "");
+    const remarks = [
+      !nSamples && "Too few samples to draw.",
+      nDots < nSamples && `${count(nDots)} of ${count(nSamples)} values are drawn, at even steps of rank.`,
+      comparison().isEvent && "Subjects without the event are not drawn.",
+    ];
+    status(curves, remarks.filter(Boolean).join(" "));
     const spec = nSamples && charts.curves(comparison(), shown, all, shown - start, menu("axis").value === "logarithmic");
     await drawIn(curves, spec, `${data.labels[shown]} ${comparison().covariate}`);
   }
@@ -119,7 +123,7 @@ function showEffects(root) {
       numberColumn(`Reference's mean${percent}`, ["reference_mean"], factor),
       numberColumn("Presence in points", ["prevalence_difference"], 100, 2),
       numberColumn("q of change", ["change_q_value"], 1, 2),
-      numberColumn(`Change from baseline${data.isMetric ? "" : ", log2"} (${ci})`, (data.isMetric ? differences : folds).map((field) => `change_${field}`), 1, 2),
+      numberColumn(`Size of change${data.isMetric ? "" : ", log2"} (${ci})`, (data.isMetric ? differences : folds).map((field) => `change_${field}`), 1, 2),
       numberColumn("p at baseline", ["baseline_p_value"], 1, 2),
       textColumn("Why untested", (row) => results.untested[row]),
     ].filter(Boolean);

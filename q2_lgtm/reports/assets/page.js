@@ -153,8 +153,10 @@ function drawShown() {
 
 for (const figure of document.querySelectorAll("figure.vega")) {
   figure.querySelector(".controls")?.addEventListener("change", () => redraw(figure));
-  figure.querySelector(".download").onclick = async () =>
-    saveSvg(figure.dataset.name, await (await drawn.get(figure)).toSVG());
+  figure.querySelector(".download").onclick = () => {
+    drawShown(); // a fold tells of its opening only later
+    drawn.get(figure).then(async (view) => saveSvg(figure.dataset.name, await view.toSVG()));
+  };
 }
 for (const figure of document.querySelectorAll("figure.table")) {
   const headings = [...figure.querySelectorAll("th")];

@@ -19,7 +19,7 @@ _PAIRED = (Test.PAIRED_SIGN_FLIP, Test.PAIRED_SHIFT)
 class Form(IntEnum):
     """What a claim is about, the most telling first."""
 
-    CHANGE = 0  # from baseline, against the reference's
+    CHANGE = 0  # the size of the test of change: from baseline, for a fixed covariate
     AVERAGE = 1
     PERIOD = 2
     PRESENCE = 3
@@ -66,7 +66,12 @@ def differed_at_baseline(row: Row) -> bool:
 
 def is_only_a_change(row: Row, compared: Compared) -> bool:
     """Whether whatever else happened at those times could be the cause."""
-    return row.test in _PAIRED or (not compared.is_fixed and not differs(row))
+    return row.test in _PAIRED or (compared.is_scheduled and not differs(row))
+
+
+def only_moved_apart(row: Row, compared: Compared) -> bool:
+    """Whether a lasting exposure passed only with its subjects' own trend left in."""
+    return not (compared.is_fixed or differs(row) or is_only_a_change(row, compared))
 
 
 def size_of(row: Row, in_folds: bool, prefix: str = "") -> Size:
@@ -80,9 +85,9 @@ def claim_of(row: Row, periods: Sequence[Row], compared: Compared) -> Claim | No
     if compared.is_interaction:
         return _claim(row, row, Form.AVERAGE, four)
     claim = None
-    if compared.is_fixed and changes(row, compared):
+    if changes(row, compared) and (compared.is_fixed or not differs(row)):
         claim = _claim(row, row, Form.CHANGE, four)
-    if differs(row) or not compared.is_fixed:
+    if differs(row):
         claim = claim or _claim(row, row, Form.AVERAGE)
     return claim or _clearest_period(row, periods) or _presence(row)
 

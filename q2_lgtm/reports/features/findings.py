@@ -12,6 +12,7 @@ from q2_lgtm.reports.features.claims import (
     differed_at_baseline,
     differs,
     is_only_a_change,
+    only_moved_apart,
 )
 from q2_lgtm.reports.features.view import EffectsView, Tested
 from q2_lgtm.reports.page import rich
@@ -124,7 +125,7 @@ def _heading(view: EffectsView, compared: Compared, style: str) -> Markup:
         gloss = " (time)" * (compared.covariate.lower() != "time")
         return rich("{}{}, from its {} to its {}", name, gloss, reference, level)
     if compared.covariate in view.names.columns.events:
-        return rich("{}, after against before", name)
+        return rich("{}, after it against before or without it", name)
     against = "compared with" if compared.is_interaction else "against"
     return rich("{}, {} {} {}", name, level, against, reference)
 
@@ -151,6 +152,12 @@ def _count(view: EffectsView, ranks: Sequence[Tested]) -> str:
         n_more = len(first.passed) - n_changes
         which = f"{n_more:,} of them " * bool(n_changes)
         return f"{who} changed between these times, {which}by more than at other times."
+    if n_apart := sum(only_moved_apart(row, compared) for row in first.passed):
+        which = f"for {n_apart:,} of them " * (n_apart < len(first.passed))
+        return (
+            f"{who} differed within the same subjects, but {which}the subjects in whom it changed "
+            "may have been on that course anyway."
+        )
     if compared.own_controls:
         return f"{who} differed within the same subjects."
     return f"{who} {'varied with it' if compared.is_quantity else 'differed between the groups'}."
@@ -210,7 +217,7 @@ def _predicate(view: EffectsView, compared: Compared, claim: Claim) -> str:
     size += "-fold" if claim.is_fold else " percentage points" * view.names.is_share
     if compared.is_interaction:
         return f"had an effect {size} {higher}"
-    if claim.form == Form.CHANGE:
+    if claim.form == Form.CHANGE and compared.is_fixed:
         if differed_at_baseline(row):
             return f"differed already at baseline, and its change was {size} {higher}"
         return f"diverged after baseline: its change was {size} {higher}"
@@ -250,7 +257,7 @@ def _means(view: EffectsView, compared: Compared, claim: Claim) -> str:
     means = list(map(view.names.amount, claim.means.ravel()))
     if compared.is_interaction:
         return "plain means {3} against {1}, compared with {2} against {0}".format(*means)
-    if claim.form == Form.CHANGE:
+    if claim.form == Form.CHANGE and compared.is_fixed:
         return "plain means from {2} to {3}, against {0} to {1}".format(*means)
     if compared.is_quantity and not (view.is_time(compared) and claim.period):
         if view.is_time(compared):
@@ -262,12 +269,14 @@ def _means(view: EffectsView, compared: Compared, claim: Claim) -> str:
 
 
 def _since_when(compared: Compared, claim: Claim) -> str:
+    if only_moved_apart(claim.row, compared):
+        return ", perhaps by those subjects' own course"
     if not compared.is_fixed or compared.is_interaction:
         return ""
     is_changed = changes(claim.row, compared)
     if differed_at_baseline(claim.row):
         if claim.form == Form.CHANGE:
-            return ", which may be regression to the mean"
+            return ", some of which may be regression to the mean"
         return ", and differed already at baseline" + (
             ", so its change since may be regression to the mean" * is_changed
         )

@@ -11,6 +11,7 @@ from q2_lgtm.results.conventions import (
     NO_TEST,
     Test,
 )
+from q2_lgtm.results.feature_curves import Compared
 from q2_lgtm.results.feature_effects import CHANGE, DISTANCE, RICHNESS, SHANNON
 from q2_lgtm.study.errors import counted
 
@@ -58,6 +59,11 @@ def what_was_compared(view: EffectsView, tested: Tested) -> str:
         )
     elif compared.own_controls:
         what = "Each subject was compared with itself, less what time did to all subjects"
+        if any(row.change_p_value >= 0 for row in rows):
+            what += (
+                ". The test of change sets those in whom it changed against the rest, and doesn't "
+                "allow for a course that they were on anyway"
+            )
     elif compared.is_fixed:
         what = "This is fixed for a subject, so different subjects were compared over the study"
         if compared.four_means is not None:
@@ -70,6 +76,13 @@ def what_was_compared(view: EffectsView, tested: Tested) -> str:
         at_level = _sampled(largest.n_level_samples, largest.n_level_subjects)
         behind += f"; “{compared.level}” has {at_level}"
     return f"{what}. The test ({'; '.join(tests)}) used {behind}."
+
+
+def change_label(compared: Compared) -> str:
+    """What the `change_` columns are of."""
+    if compared.is_fixed:
+        return "change from baseline"
+    return "paired change" if compared.is_scheduled else "change against the rest"
 
 
 def effect_methods(view: EffectsView, min_prevalence: float | None = None) -> list[str]:
@@ -102,6 +115,7 @@ def effect_methods(view: EffectsView, min_prevalence: float | None = None) -> li
         f"{unit} the unit of the tests and of the {COVERAGE:.0%} jackknife intervals "
         f"{cite('jackknife')}, which are not adjusted for multiple comparisons.",
         _change(view),
+        _lasting(view),
         f"The false discovery rate was held at {FALSE_DISCOVERY_RATE:.0%} {cite('fdr')} within "
         f"each covariate{' and rank' * (len(counts) > 1)}, over its levels.",
     ]
@@ -158,6 +172,19 @@ def _change(view: EffectsView) -> str:
         f"Groups of subjects were also compared at baseline ({_baseline(view)}), by unadjusted "
         "p-values, and in their change from it."
     )
+
+
+def _lasting(view: EffectsView) -> str:
+    names = [
+        tested.compared.covariate
+        for tested, *_ in view.comparisons
+        if not (tested.compared.is_fixed or tested.compared.is_scheduled)
+        and any(row.change_p_value >= 0 for row in tested.rows)
+    ]
+    return (
+        f"For {_plainly(list(dict.fromkeys(names)))}, subjects in whom it changed were also "
+        "compared with the rest without a trend of their own."
+    ) * bool(names)
 
 
 def _baseline(view: EffectsView) -> str:

@@ -88,14 +88,15 @@ class Names:
 
     def clock(self, covariate: str) -> str:
         """What the times of this covariate's periods and curves are."""
-        event = self._event(covariate)
+        event = self.event(covariate)
         return f"{self.time_point} since {event}" if event else self._time_axis
 
     def period(self, covariate: str, start: float, end: float) -> str:
-        event = self._event(covariate)
+        event = self.event(covariate)
         return f"{self.time_point} {span(start, end)}{f' since {event}' if event else ''}"
 
-    def _event(self, covariate: str) -> str | None:
+    def event(self, covariate: str) -> str | None:
+        """The event that its times run from, if any."""
         name = self.columns.interacting.get(covariate, (covariate,))[0]
         return name if name in self.columns.events else None
 

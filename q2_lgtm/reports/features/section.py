@@ -10,7 +10,7 @@ from typing import Any
 from q2_lgtm.reports.charts import BLUE, INK, RED, palette, rounded
 from q2_lgtm.reports.features.claims import Row, size_of
 from q2_lgtm.reports.features.findings import findings_in_full, title
-from q2_lgtm.reports.features.methods import what_was_compared
+from q2_lgtm.reports.features.methods import change_label, what_was_compared
 from q2_lgtm.reports.features.names import span
 from q2_lgtm.reports.features.tables import file_names, paper_tables
 from q2_lgtm.reports.features.view import EffectsView, Tested, least_p_value
@@ -45,6 +45,8 @@ def effects_section(view: EffectsView, heading: str) -> Section:
                 "reference": compared.reference,
                 "curves": covariates.index(compared.covariate),
                 "clock": names.clock(compared.covariate),
+                "change": change_label(compared),
+                "isEvent": names.event(compared.covariate) is not None,
                 "isTime": view.is_time(compared),
                 "isInteraction": compared.is_interaction,
                 "files": files[compared.covariate],

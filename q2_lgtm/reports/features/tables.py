@@ -6,17 +6,19 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from q2_lgtm.reports.features.methods import change_label
 from q2_lgtm.reports.features.view import EffectsView
 from q2_lgtm.results.conventions import COVERAGE
 from q2_lgtm.results.feature_effects import SIZES
 from q2_lgtm.results.spreadsheet import to_tsv
 
 _CI = f"{COVERAGE:.0%} CI"
+_CHANGE = "\0"  # in a heading, what each covariate's test of change is of
 _TESTS = {
     "p_value": "p-value",
     "q_value": "q-value",
-    "change_p_value": "p-value of change",
-    "change_q_value": "q-value of change",
+    "change_p_value": f"{_CHANGE}: p-value",
+    "change_q_value": f"{_CHANGE}: q-value",
     "baseline_p_value": "p-value at baseline",
     "n_samples": "samples",
     "n_subjects": "subjects",
@@ -41,10 +43,15 @@ def file_names(view: EffectsView) -> dict[str, tuple[str, str]]:
 def paper_tables(view: EffectsView) -> Iterator[tuple[str, str]]:
     """Each file's name and text. A column that is blank for a covariate is left out."""
     table = view.effects.table.sort_values("p_value", kind="stable")
+    changes = {each.covariate: change_label(each) for each in reversed(view.curves.compared)}
     for place, rows in enumerate((table, view.effects.periods)):
         columns = _columns(view, rows)
         for covariate, names in file_names(view).items():
-            mine = {name: each[columns["covariate"] == covariate] for name, each in columns.items()}
+            is_mine = columns["covariate"] == covariate
+            mine = {
+                name.replace(_CHANGE, changes[covariate]): each[is_mine]
+                for name, each in columns.items()
+            }
             kept = {n: v for n, v in mine.items() if v.dtype != float or not np.isnan(v).all()}
             yield names[place], to_tsv(pd.DataFrame(kept))
 
@@ -71,7 +78,7 @@ def _columns(view: EffectsView, rows: pd.DataFrame) -> dict[str, np.ndarray]:
             if field in given:
                 columns[label + end] = _four_digits(given[field].astype(float) * factor)
 
-    for prefix, what in (("", ""), ("change_", "change from baseline: ")):
+    for prefix, what in (("", ""), ("change_", f"{_CHANGE}: ")):
         fields = tuple(prefix + size for size in SIZES)
         add(f"{what}log2 fold change", fields[:3])
         add(f"{what}difference{in_unit}", fields[3:], scale)

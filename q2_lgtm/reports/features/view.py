@@ -1,6 +1,6 @@
 """FeatureEffects as a report reads them: by comparison and rank, with what may be said of each."""
 
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,10 @@ from q2_lgtm.reports.features.claims import Claim, Row, changes, claim_of, diffe
 from q2_lgtm.reports.features.names import Names
 from q2_lgtm.results.conventions import NO_TEST
 from q2_lgtm.results.feature_curves import Compared, FeatureCurves
-from q2_lgtm.results.feature_effects import SIZES, FeatureEffects
+from q2_lgtm.results.feature_effects import PERIOD_COLUMNS, SIZES, FeatureEffects
+
+_IDENTITY = ["covariate", "level", "rank", "feature"]  # of a row, and of its periods
+_Period = namedtuple("_Period", PERIOD_COLUMNS)  # type: ignore[misc]  # the fields aren't literal
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +43,9 @@ class EffectsView:
         self.effects, self.curves = effects, curves
         self.names = Names(curves, effects.unit, taxonomy)
         self.key = "metrics" if self.names.is_metric else "features"  # starts its files' names
-        self._periods = defaultdict(list)
-        for period in effects.periods.itertuples(index=False):
-            self._periods[_identity(period)].append(period)
+        # Most periods are never shown, so each becomes a Row only when it is asked for.
+        self._period_columns = [effects.periods[name].to_numpy() for name in PERIOD_COLUMNS]
+        self._period_places = effects.periods.groupby(_IDENTITY, sort=False).indices
         rows: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
         for row in effects.table.itertuples():
             rows[row.covariate, row.level][row.rank].append(row)
@@ -61,7 +64,9 @@ class EffectsView:
         return compared.covariate == self.names.columns.state
 
     def periods_of(self, row: Row) -> list[Row]:
-        return self._periods.get(_identity(row), [])
+        places = self._period_places.get(tuple(getattr(row, name) for name in _IDENTITY), [])
+        columns = (values[places].tolist() for values in self._period_columns)
+        return list(map(_Period._make, zip(*columns, strict=True)))
 
     def _tested(self, compared: Compared, rank: str, rows: list[Row]) -> Tested:
         passed = sorted((r for r in rows if differs(r) or changes(r, compared)), key=least_p_value)
@@ -96,7 +101,3 @@ def _places(values: list[float]) -> np.ndarray:
 
 def least_p_value(row: Row) -> float:
     return min((p for p in (row.p_value, row.change_p_value) if p >= 0), default=np.inf)
-
-
-def _identity(row: Row) -> tuple[str, ...]:
-    return row.covariate, row.level, row.rank, row.feature
