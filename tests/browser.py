@@ -39,7 +39,9 @@ class Report:
         self.drawn()
         button = self.page.locator(selector).locator(".download").first
         if link := button.get_attribute("href"):
-            return (Path(self.page.url.removeprefix("file://")).parent / unquote(link)).read_text("utf-8")
+            return (Path(self.page.url.removeprefix("file://")).parent / unquote(link)).read_text(
+                "utf-8"
+            )
         with self.page.expect_download() as started:
             button.click()
         return Path(started.value.path()).read_text("utf-8")

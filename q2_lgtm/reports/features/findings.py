@@ -80,6 +80,8 @@ def findings_in_full(view: EffectsView, tested: Tested) -> list[Markup]:
     named = tested.claims[:_NAMED_IN_FULL]
     items = [_sentence(view, tested.compared, claim, with_q=True) for claim in named]
     counts = [_count(view, [tested]), _caution(tested), _baseline(tested), _unsized(tested)]
+    if n_untested := len(tested.rows) - tested.n_tested:
+        counts.append(f"{n_untested:,} more could not be tested: the table says why.")
     return [_joined(counts), *items]
 
 
@@ -90,26 +92,19 @@ def title(view: EffectsView, compared: Compared) -> str:
 def _in_brief(view: EffectsView, ranks: Sequence[Tested], with_caution: bool) -> Markup:
     ranks = [each for each in ranks if each.passed]
     first, most = ranks[0], _NAMED_METRICS if view.names.is_metric else _NAMED_IN_BRIEF
-    named = _varied(first.claims, most)
+    named = first.claims[:most]
+    is_told = len(named) == len(first.passed) and all(
+        differed_at_baseline(row) or changes(row, first.compared) for row in first.passed
+    )
     return _joined(
         [
             rich("{}: {}", _heading(view, first.compared, "<b>{}</b>"), _count(view, ranks)),
             _caution(first) * with_caution,
-            _baseline(first),
+            _baseline(first) * (not is_told),
             _unsized(first) * (len(named) < most),
             *(_sentence(view, first.compared, claim) for claim in named),
         ]
     )
-
-
-def _varied(claims: list[Claim], most: int) -> list[Claim]:
-    """The first few, with room for the other direction if as sound a claim goes that way."""
-    named = claims[:most]
-    if len({claim.size[0] > 0 for claim in named}) == 1:
-        for claim in claims[most:]:
-            if claim.size[0] * named[0].size[0] < 0 and claim.fit == Fit.FULL:
-                return [*named[:-1], claim] if claim.form == named[-1].form else named
-    return named
 
 
 def _covariate(view: EffectsView, compared: Compared) -> Markup:
@@ -145,7 +140,7 @@ def _count(view: EffectsView, ranks: Sequence[Tested]) -> str:
     if view.is_time(compared):
         return f"{who} changed at some time in the study."
     if compared.is_interaction:
-        return f"the effect differed in {who}."
+        return f"{who} responded differently."
     if n_changes == len(first.passed):
         return f"{who} changed between these times."
     if compared.is_scheduled:
