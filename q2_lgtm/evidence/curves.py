@@ -152,18 +152,27 @@ def _cells(
 
 
 def _levels(design: Design, pairs: Sequence[Pair]) -> dict[str, np.ndarray]:
-    """Each level's mask of samples. A quantity is cut midway between its compared values."""
+    """Each level's mask of samples."""
     name, columns = pairs[0].covariate, design.visits.columns
     if name == columns.state:
         return {EVERY_SAMPLE: pairs[0].rows}
     levels = {}
     for pair in pairs:
         if pair.modifier is None:
-            nearer = "nearer " * pair.is_quantity
             reference = BEFORE_EVENT if name in columns.events else pair.reference
-            levels[f"{nearer}{reference}"] = pair.rows & ~pair.at_level
-            levels[f"{nearer}{pair.level}"] = pair.at_level
+            level = pair.level
+            if (cut := _cut(design, pair)) is not None:
+                within = "".join(level.partition(" in ")[1:])  # under an interaction
+                reference, level = f"below {cut:.4g}{within}", f"{cut:.4g} or more{within}"
+            levels[reference], levels[level] = pair.rows & ~pair.at_level, pair.at_level
     return levels
+
+
+def _cut(design: Design, pair: Pair) -> float | None:
+    """For a quantity, the least value that counts towards the level's plain mean."""
+    if not pair.is_quantity or pair.modifier is not None or not pair.at_level.any():
+        return None
+    return design.visits.frame[pair.tested or pair.covariate].to_numpy()[pair.at_level].min()
 
 
 def _pooled(rows: np.ndarray, spans: np.ndarray) -> list[np.ndarray]:
@@ -172,7 +181,7 @@ def _pooled(rows: np.ndarray, spans: np.ndarray) -> list[np.ndarray]:
     cuts = [0]
     for cut in np.flatnonzero(np.diff(spans[rows])) + 1:
         if min(cut - cuts[-1], len(rows) - cut) >= _FEWEST_IN_CELL:
-            cuts.append(cut)
+            cuts.append(int(cut))
     return np.split(rows, cuts[1:]) if len(rows) >= _FEWEST_IN_CELL else []
 
 
@@ -193,6 +202,7 @@ def _compared(design: Design, pair: Pair, families: Sequence[Family]) -> Compare
         own_controls=comparison.own_controls,
         is_scheduled=comparison.test in (Test.SCHEDULE_SHIFT, Test.PAIRED_SIGN_FLIP),
         is_quantity=pair.is_quantity,
+        cut=_cut(design, pair),
         is_interaction=pair.modifier is not None,
         four_means=four_means,
     )
@@ -201,7 +211,7 @@ def _compared(design: Design, pair: Pair, families: Sequence[Family]) -> Compare
 def _four_means(
     pair: Pair, second: np.ndarray, rows: np.ndarray, families: Sequence[Family]
 ) -> dict[tuple[str, str], np.ndarray]:
-    found = {}
+    found: dict[tuple[str, str], np.ndarray] = {}
     for family in families:
         kept = rows if family.recorded is None else rows[family.recorded[rows]]
         members = np.zeros((4, len(second)))

@@ -45,6 +45,7 @@ class Compared:
     own_controls: bool = False  # whether each subject is compared only with itself
     is_scheduled: bool = False  # whether all subjects have it at the same times
     is_quantity: bool = False
+    cut: float | None = None  # a quantity's `mean` is of the samples with this value or more
     is_interaction: bool = False  # the test of one, and not an effect within a level
     # For a difference of differences, each rank and feature's plain means, as [reference, level]
     # x [at baseline, after it] or, for an interaction, x [the modifier's reference, its level].

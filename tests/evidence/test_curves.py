@@ -70,6 +70,16 @@ def test_a_line_breaks_where_its_level_has_no_samples():
     assert everything.compared[1].is_scheduled
 
 
+def test_a_quantity_is_cut_where_its_plain_means_are():
+    frame = trial()
+    frame["arm"] = 2.5 ** (frame.index // 3)
+    found, everything = observed(frame)
+    cut = everything.compared[1].cut
+    assert found.levels == ("below 244.1", "244.1 or more")
+    means = frame.groupby([frame["arm"] >= cut, "time"])["value"].mean()
+    np.testing.assert_allclose(found.mean[0], means)
+
+
 def test_plain_means_at_baseline_and_after_it():
     frame = trial()
     _, found = observed(frame)

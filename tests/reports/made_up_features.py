@@ -30,8 +30,8 @@ def trial(n_subjects=32, n_times=5):
 def proportions(frame, folds, n_taxa=30):
     """`folds` gives some taxa's names, and what multiplies them in each sample."""
     names = [*folds, *(f"s__Other_{n}" for n in range(n_taxa - len(folds)))]
-    # The arms have the same noise, so that nothing differs between them by chance.
-    twins = frame.groupby("arm").cumcount()
+    # Each arm and sex has the same noise, so that nothing differs between them by chance.
+    twins = frame.groupby(["arm", "sex"]).cumcount()
     noise = np.random.default_rng(0).lognormal(0, 0.3, (len(frame), n_taxa))[twins]
     values = pd.DataFrame(noise, frame.index, names)
     for name, fold in folds.items():
@@ -48,6 +48,8 @@ def scored(frame, values, covariates, taxonomy=None, as_metrics=False, **columns
     design, references = Design(study.visits), reference_codes(study.visits, ())
     work = [(name, family) for name in design.names for family in families]
     found = estimate_effects(design, work, references, 0)
+    # A page's wording is tested here, and not which taxa pass by chance.
+    found.table.loc[found.table["feature"].str.contains("Other"), ["q_value", "change_q_value"]] = 1
     unit = "own units" if as_metrics else "relative abundance"
     effects = FeatureEffects(found.table, study.notes, found.periods, unit)
     return EffectsView(effects, observed_curves(design, families, references), taxonomy)

@@ -59,7 +59,7 @@ def test_an_interaction_is_told_apart_from_the_effects_within_levels():
     view = scored(FRAME, values, ["arm", "sex"], interactions=("arm::sex",))
     means = 100 * values["s__Men"].groupby([FRAME["sex"], TREATED]).mean()
     text = in_brief(view)
-    assert "in male compared with treated against control in female: the effect differed" in text
+    assert "in male compared with treated against control in female: 1 of 30 taxa" in text
     assert (
         "{3:.2g}% against {2:.2g}%, compared with {1:.2g}% against {0:.2g}%".format(*means) in text
     )

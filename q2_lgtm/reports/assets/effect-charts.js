@@ -107,7 +107,7 @@ function effectCharts(data) {
     const factor = data.isShare ? 100 : 1;
     const scaled = (value) => (value === null ? null : Number((factor * value).toPrecision(6)));
     // More curves than this hide one another, so only the compared levels are drawn.
-    const isCompared = (level) => [comparison.level, comparison.reference].some((side) => level.endsWith(side));
+    const isCompared = (level) => [comparison.level, comparison.reference].includes(level);
     const isCrowded = all.levels.length > 7 && all.levels.some(isCompared);
     const isShown = all.levels.map((level) => !isCrowded || isCompared(level));
     const labels = JSON.parse(JSON.stringify(all.levels), padBuiltIn);

@@ -36,7 +36,7 @@ function showEffects(root) {
     const nouns = data.nouns[rank()][1];
     if (tested.nPassed > tested.rows.length) status(sizes, `The leading ${tested.rows.length} of the ${count(tested.nPassed)} ${nouns} that passed.`);
     else status(sizes, tested.nPassed || data.isMetric ? "" : `No ${data.nouns[rank()][0]} passed: these came nearest.`);
-    sizes.hidden = tested.rows.every((row) => row.size[0] === null);
+    sizes.hidden = (!tested.nTested && !data.isMetric) || tested.rows.every((row) => row.size[0] === null);
     const view = await drawIn(sizes, !sizes.hidden && charts.sizes(comparison(), tested), `${nouns} ${comparison().title}`);
     view?.addEventListener("click", (_, item) => item?.datum?.response >= 0 && pick(item.datum.response));
   }

@@ -254,10 +254,11 @@ def _means(view: EffectsView, compared: Compared, claim: Claim) -> str:
         return "plain means {3} against {1}, compared with {2} against {0}".format(*means)
     if claim.form == Form.CHANGE and compared.is_fixed:
         return "plain means from {2} to {3}, against {0} to {1}".format(*means)
-    if compared.is_quantity and not (view.is_time(compared) and claim.period):
+    if compared.cut is not None and not (view.is_time(compared) and claim.period):
+        cut = number(compared.cut, 4)
         if view.is_time(compared):
-            return "plain means {} in earlier samples, {} in later".format(*means)
-        return "plain means {1} at higher values, {0} at lower".format(*means)
+            return f"plain means {means[0]} before {view.names.time_point} {cut}, {means[1]} since"
+        return f"plain means {means[1]} at {cut} or more, {means[0]} below"
     if is_only_a_change(claim.row, compared) and not claim.period:
         return "plain means from {} to {}".format(*means)
     return "plain means {1} against {0}".format(*means)

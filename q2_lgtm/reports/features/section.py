@@ -99,6 +99,7 @@ def _leaders(
     return {
         "compared": what_was_compared(view, tested),
         "findings": findings_in_full(view, tested),
+        "nTested": tested.n_tested,
         "nPassed": len(passed),
         "periods": [span(*period) for period in periods],
         "rows": list(map(drawn, rows)),

@@ -6,7 +6,7 @@ from q2_lgtm.reports.features.findings import effect_findings, how_to_read
 from q2_lgtm.reports.features.methods import effect_methods
 from q2_lgtm.reports.features.section import effects_section
 from q2_lgtm.reports.features.view import EffectsView
-from q2_lgtm.reports.page import Findings, Notes, Section, write_page
+from q2_lgtm.reports.page import Block, Findings, Notes, Section, write_page
 from q2_lgtm.reports.references import methods_section
 from q2_lgtm.study.errors import counted
 
@@ -17,7 +17,7 @@ def write_effects(folder: Path, view: EffectsView, min_prevalence: float | None 
         f"{counted(len(visits), 'sample')} from {counted(len(visits.subject_ids), 'subject')}, "
         f"{'each metric in its own units' if view.names.is_metric else f'by {view.effects.unit}'}"
     )
-    findings = [Findings(effect_findings(view)), how_to_read(view), Notes(view.notes)]
+    findings: list[Block] = [Findings(effect_findings(view)), how_to_read(view), Notes(view.notes)]
     sections = [
         Section("Findings", findings),
         effects_section(view, nouns.capitalize()),

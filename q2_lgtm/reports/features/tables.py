@@ -58,6 +58,10 @@ def paper_tables(view: EffectsView) -> Iterator[tuple[str, str]]:
 
 def _columns(view: EffectsView, rows: pd.DataFrame) -> dict[str, np.ndarray]:
     names, given = view.names, {name: values.to_numpy() for name, values in rows.items()}
+    # An interaction's plain means would pool the very levels that it compares.
+    pooled = [each.level for each in view.curves.compared if each.is_interaction]
+    for name in ("mean", "reference_mean"):
+        given[name] = np.where(rows["level"].isin(pooled), np.nan, given[name])
     keys = list(zip(given["rank"], given["feature"], strict=True))
     columns = {"name": np.array([names.labels[key] for key in keys], object)}
     if names.is_metric:

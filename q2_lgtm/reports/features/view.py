@@ -82,11 +82,21 @@ class EffectsView:
         if self.effects.unit.endswith("abundance"):
             places = np.minimum(places + 0.5, _places([-np.ptp(claim.means) for claim in claims]))
         place_of = dict(zip(claims, places, strict=True))
-        is_unnamed = self.names.is_unnamed
-        return sorted(
-            claims,
-            key=lambda c: (is_unnamed(c.row.rank, c.row.feature), c.fit, c.form, place_of[c]),
-        )
+
+        def priority(claim: Claim) -> tuple:
+            is_unnamed = self.names.is_unnamed(claim.row.rank, claim.row.feature)
+            return is_unnamed, claim.fit, claim.form, place_of[claim]
+
+        return _both_ways(sorted(claims, key=priority))
+
+
+def _both_ways(claims: list[Claim]) -> list[Claim]:
+    """Second place goes to the other direction, if as sound a claim goes that way."""
+    for claim in claims[1:]:
+        is_as_sound = (claim.fit, claim.form) == (claims[1].fit, claims[1].form)
+        if is_as_sound and claim.size[0] * claims[0].size[0] < 0:
+            return list(dict.fromkeys([claims[0], claim, *claims]))
+    return claims
 
 
 def _denoised(rows: pd.DataFrame) -> pd.DataFrame:
