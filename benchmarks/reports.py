@@ -46,7 +46,7 @@ CASES = {
 def write(folder, study, n_topics):
     """With the contrasts of every covariate, which is more than `analyze` ever shows."""
     model = fit_topics(study, TopicSettings(n_topics=n_topics))
-    analysis = analysis_of(model, None, contrast_levels(model, None, [], 0), [], 0)
+    analysis = analysis_of(model, None, contrast_levels(model, None, [], 0), [], None, 0)
     start = time.process_time()
     write_summary(folder, analysis, None)
     return time.process_time() - start

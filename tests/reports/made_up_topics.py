@@ -52,7 +52,6 @@ class Findings:
             self.curves,
             self.effects,
             self.topics,
-            references=self.topics.table.set_index("covariate")["reference"].to_dict(),
             within_subjects=(columns.covariates[1], *columns.events),
             scheduled=self.scheduled,
             contrasts=self.contrasts,

@@ -6,7 +6,7 @@ import pytest
 from markupsafe import Markup
 
 from q2_lgtm.reports.topics.contrasts import write_contrasts
-from q2_lgtm.reports.topics.findings import abstract
+from q2_lgtm.reports.topics.findings import findings as in_words
 from q2_lgtm.reports.topics.names import Names, _file_names
 from q2_lgtm.reports.topics.panels import with_segments
 from q2_lgtm.results.conventions import Test
@@ -21,7 +21,7 @@ def page_text(findings, folder):
 
 def opening(findings):
     names = Names(findings.model, findings.taxonomy, findings.scheduled)
-    return Markup(" ").join(abstract(findings.analysis, names)).striptags()
+    return Markup(" ").join(in_words(findings.analysis, names)[0]).striptags()
 
 
 def test_the_opening_tells_significant_from_top_ranked(tmp_path, open_report):
@@ -134,7 +134,6 @@ def test_methods_and_cautions_follow_the_fit(tmp_path):
         assert expected in text
     assert "[2] Solin, Särkkä. Hilbert space methods" in text
     assert "Left out 2 features" in text
-    assert "The reference level was “vaginal” for delivery" in text
     assert "2,000 rearrangements" in text
 
     model = findings.model
@@ -215,6 +214,7 @@ def test_the_page_of_contrasts(tmp_path, open_report):
         "2.1 months behind “vaginal” (95% interval 1.2 to 3.0)",
     ):
         assert expected in report.text(".findings")
+    assert "The reference level was “vaginal” for delivery" in report.text("blockquote")
     assert "−20.0 points" in report.text("#table-periods-delivery")
 
     parts = ("periods", "features", "delays")

@@ -1,13 +1,21 @@
 """What `summarize` computes for its report. It is imported late, as the mathematics is."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+import pandas as pd
+
+from q2_lgtm.evidence.curves import observed_curves
 from q2_lgtm.evidence.design import Design
 from q2_lgtm.evidence.diversity import diversity_metrics
 from q2_lgtm.evidence.effects import estimate_effects, measured_families
+from q2_lgtm.evidence.features import feature_families
 from q2_lgtm.evidence.levels import reference_codes
+from q2_lgtm.evidence.recovery import response_and_recovery
 from q2_lgtm.plugin.runtime import announce
+from q2_lgtm.reports.features.view import EffectsView
 from q2_lgtm.reports.topics.analysis import Analysis
+from q2_lgtm.results.feature_curves import FeatureCurves
 from q2_lgtm.results.feature_effects import METRIC, FeatureEffects
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
@@ -22,6 +30,7 @@ def analysis_of(
     effects: CovariateEffects | None,
     contrasts: TopicContrasts | None,
     reference_levels: Sequence[str],
+    taxonomy: pd.Series | None,
     seed: int,
 ) -> Analysis:
     visits, design = model.study.visits, Design(model.study.visits)
@@ -38,20 +47,36 @@ def analysis_of(
     own = own_effects(model, measured, codes, seed)
     metrics = measured_families(METRIC, diversity_metrics(model.study, design)[0])
     work = [(name, metric) for name in design.names if name not in measured for metric in metrics]
-    rest = estimate_effects(design, work, codes, seed)
+    diversity = own["diversity"]
+    if work:
+        diversity = FeatureEffects.joined([diversity, estimate_effects(design, work, codes, seed)])
+    features = None
+    if families := list(feature_families(model.study)):
+        observed = _only(observed_curves(design, families, codes), measured)
+        features = EffectsView(own["features"], observed, taxonomy)
     tested = effects.table.dropna(subset="p_value")["covariate"].unique()
     return Analysis(
         model,
         latent_curves(model, seed),
         effects,
         topics=own["topics"],
-        features=own["features"],
-        diversity=FeatureEffects.joined([own["diversity"], rest]),
-        references=references,
+        features=features,
+        diversity=EffectsView(diversity, observed_curves(design, metrics, codes)),
         within_subjects=[x for x in tested if x in design.names and design.effect(x).own_controls],
         scheduled=[name for name in design.terms if design.is_scheduled(name)],
+        recovery=response_and_recovery(model.study, codes, seed),
         contrasts=contrasts,
     )
+
+
+def _only(curves: FeatureCurves, names: Sequence[str]) -> FeatureCurves:
+    """A page holds only the curves that it can show."""
+    families = (
+        replace(family, covariates=tuple(x for x in family.covariates if x.covariate in names))
+        for family in curves.families
+    )
+    compared = tuple(each for each in curves.compared if each.covariate in names)
+    return replace(curves, families=tuple(families), compared=compared)
 
 
 def _references(

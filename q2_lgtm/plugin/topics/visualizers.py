@@ -30,7 +30,9 @@ def summarize(
     from q2_lgtm.reports.topics.summary import write_summary
 
     with threads(n_threads):
-        analysis = analysis_of(model, effects, contrasts, reference_levels or (), random_seed)
+        analysis = analysis_of(
+            model, effects, contrasts, reference_levels or (), taxonomy, random_seed
+        )
     write_summary(Path(output_dir), replace(analysis, selection=selection), taxonomy)
 
 

@@ -24,6 +24,7 @@ from q2_lgtm.reports.topics.contrast_findings import differences, longest_delay
 from q2_lgtm.reports.topics.downloads import POINTS, readable
 from q2_lgtm.reports.topics.findings import study_size
 from q2_lgtm.reports.topics.importance import passed
+from q2_lgtm.reports.topics.layers import Spec, field, layer
 from q2_lgtm.reports.topics.methods import band_methods, model_methods, reference_methods
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.panels import (
@@ -132,41 +133,46 @@ def _keys(rows: pd.DataFrame) -> pd.MultiIndex:
     return pd.MultiIndex.from_frame(rows[["level", "topic"]])
 
 
-def _differences(rows: pd.DataFrame, colours: alt.Color, names: Names) -> alt.FacetChart:
+def _differences(rows: pd.DataFrame, colours: Spec, names: Names) -> alt.FacetChart:
     covariate = rows["covariate"].iloc[0]
     rows = rows.drop(columns=["covariate", "reference"]).rename(columns={"time": "position"})
     rows = with_segments(rows, names.times) if covariate in names.levels else rows
-    axis = alt.Axis(title="Difference (points)", labelExpr="format(100 * datum.value, '~g')")
-    base = alt.Chart().encode(
-        detail=alt.Detail("segment:N"),
-        x=position_axis(names.clock(covariate)),
-        y=alt.Y("difference:Q", axis=axis),
-        color=colours,
-    )
-    clear = base.transform_calculate(
-        difference="datum.is_clear ? datum.difference : null"
-    ).mark_line(strokeWidth=4.5, strokeCap="round", invalid="break-paths-filter-domains")
-    layers = [_zero_line(y=alt.YDatum(0)), clear, *curve_layers(base, "difference")]
+    axis = {"title": "Difference (points)", "labelExpr": "format(100 * datum.value, '~g')"}
+    encoding = {
+        "detail": field("segment:N"),
+        "x": position_axis(names.clock(covariate)),
+        "y": field("difference:Q", axis=axis),
+        "color": colours,
+    }
+    thick = {
+        "type": "line",
+        "strokeWidth": 4.5,
+        "strokeCap": "round",
+        "invalid": "break-paths-filter-domains",
+    }
+    where_clear = {"calculate": "datum.is_clear ? datum.difference : null", "as": "difference"}
+    layers = [_zero_line("y"), layer(thick, encoding, where_clear), *curve_layers(encoding)]
     return by_topic(layers, rows, names, covariate not in names.events, same_scale=True)
 
 
-def _features(features: pd.DataFrame, colours: alt.Color, names: Names) -> alt.FacetChart:
+def _features(features: pd.DataFrame, colours: Spec, names: Names) -> alt.FacetChart:
     rows = (100 * features[["difference", "lower", "upper"]]).assign(
         name=names.features(features["feature"]),
         level=features["level"],
         pair=features["level"] + " against " + features["reference"],
     )
-    order = alt.EncodingSortField("difference", op="min", order="descending")
-    base = alt.Chart().encode(
-        y=alt.Y("name:N", sort=order, axis=NAME_AXIS),
-        color=colours.legend(None),
-        tooltip=[alt.Tooltip(field) for field in ("name:N", "difference:Q", "lower:Q", "upper:Q")],
-    )
-    x = alt.X("difference:Q", title="Difference in relative abundance (points)")
+    order = {"field": "difference", "op": "min", "order": "descending"}
+    encoding = {
+        "y": field("name:N", sort=order, axis=NAME_AXIS),
+        "color": colours | {"legend": None},
+        "tooltip": [field(name) for name in ("name:N", "difference:Q", "lower:Q", "upper:Q")],
+    }
+    interval = {"x": field("lower:Q"), "x2": {"field": "upper"}}
+    estimate = {"x": field("difference:Q", title="Difference in relative abundance (points)")}
     layers = [
-        _zero_line(x=alt.XDatum(0)),
-        base.mark_rule(strokeWidth=1.5).encode(x=alt.X("lower:Q"), x2=alt.X2("upper:Q")),
-        base.mark_circle(size=45, opacity=1).encode(x=x),
+        _zero_line("x"),
+        layer({"type": "rule", "strokeWidth": 1.5}, encoding | interval),
+        layer({"type": "circle", "size": 45, "opacity": 1}, encoding | estimate),
     ]
     header = alt.Header(title=None, labelPadding=4, labelLimit=400)
     return alt.layer(*layers, data=rows, width=300, height=alt.Step(17)).facet(
@@ -176,8 +182,9 @@ def _features(features: pd.DataFrame, colours: alt.Color, names: Names) -> alt.F
     )
 
 
-def _zero_line(**position: alt.XDatum | alt.YDatum) -> alt.Chart:
-    return alt.Chart().transform_aggregate(n="count()").mark_rule(color=GREY).encode(**position)
+def _zero_line(axis: str) -> alt.Chart:
+    once = {"aggregate": [{"op": "count", "as": "n"}]}
+    return layer({"type": "rule", "color": GREY}, {axis: {"datum": 0}}, once)
 
 
 def _periods(name: str, periods: pd.DataFrame, names: Names) -> Table:

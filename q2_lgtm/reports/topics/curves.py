@@ -9,6 +9,7 @@ from q2_lgtm.reports.dots import BLURRED, evenly, microaggregated
 from q2_lgtm.reports.page import Choice, Details, Figure, Section, Table, rich
 from q2_lgtm.reports.topics.downloads import readable
 from q2_lgtm.reports.topics.importance import SIGNIFICANT, ranked
+from q2_lgtm.reports.topics.layers import field, layer
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.panels import (
     MOST_LEVELS,
@@ -62,17 +63,18 @@ def _figure(model: TopicModel, table: pd.DataFrame, calibrated: bool, names: Nam
     lines = table[table["level"].isin(levels)].drop(columns="covariate").assign(is_sample=False)
     is_grouped = visits.is_categorical(covariate)
     lines = with_segments(lines, names.times) if is_grouped else lines
-    base = alt.Chart().encode(
-        detail=alt.Detail("segment:N"),
-        x=position_axis(x_title),
-        y=alt.Y("share:Q", axis={"title": "Share", "format": "%"}),
-        color=level_colours(
-            levels, names.levels.get(covariate, []), covariate if is_grouped else None
-        ),
-    )
-    scatter = base.mark_circle(size=9, opacity=0.3)
-    scatter = scatter.transform_filter("datum.is_sample && samples == 'shown'")
-    layers = [scatter, *curve_layers(base.transform_filter("!datum.is_sample"), "share")]
+    legend = covariate if is_grouped else None
+    encoding = {
+        "detail": field("segment:N"),
+        "x": position_axis(x_title),
+        "y": field("share:Q", axis={"title": "Share", "format": "%"}),
+        "color": level_colours(levels, names.levels.get(covariate, []), legend),
+    }
+    dot = {"type": "circle", "size": 9, "opacity": 0.3}
+    layers = [
+        layer(dot, encoding, {"filter": "datum.is_sample && samples == 'shown'"}),
+        *curve_layers(encoding, {"filter": "!datum.is_sample"}),
+    ]
     along_time = is_grouped or covariate == names.time
     chart = by_topic(layers, pd.concat([lines, dots]), names, along_time, same_scale=False)
     # add_params would copy the chart several times.

@@ -1,11 +1,12 @@
 """A topic model's findings in plain words: an abstract, and the detail behind it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 from markupsafe import Markup
 
 from q2_lgtm.reports.page import rich
+from q2_lgtm.reports.recovery import recovery_findings
 from q2_lgtm.reports.topics.analysis import Analysis
 from q2_lgtm.reports.topics.importance import (
     NOT_SIGNIFICANT,
@@ -15,6 +16,8 @@ from q2_lgtm.reports.topics.importance import (
     ranked,
 )
 from q2_lgtm.reports.topics.names import Names
+from q2_lgtm.reports.topics.own_findings import diversity_finding, leading_feature, with_findings
+from q2_lgtm.reports.topics.reference import reference_finding
 from q2_lgtm.reports.topics.sizes import (
     PAIR,
     course,
@@ -28,6 +31,8 @@ from q2_lgtm.reports.wording import listed, number, percent
 from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE, Test
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.study.errors import counted
+
+_MOST_TOPICS = 4  # given a size for one pair of levels, in the details
 
 
 def study_size(model: TopicModel) -> str:
@@ -46,34 +51,35 @@ def inseparable(model: TopicModel) -> list[str]:
     return [note for note in model.notes if sum(name in note for name in quoted) == 2]
 
 
-def abstract(analysis: Analysis, names: Names) -> list[str]:
-    columns, overall = analysis.model.study.visits.columns, ranked(analysis.effects)
+def findings(analysis: Analysis, names: Names) -> tuple[list[str], list[str]]:
+    """The items of the abstract, and those that are folded below it."""
+    model, overall = analysis.model, ranked(analysis.effects)
+    columns = model.study.visits.columns
     covariates = overall.drop([names.time, columns.individual_id])
-    items = [_verdict(covariates)]
+    abstract = [_verdict(covariates)]
+    details: list[str] = []
     for name, row in covariates[covariates["verdict"] == SIGNIFICANT].iterrows():
         if name in columns.interacting:
-            items.append(_interaction(analysis, row, names))
+            abstract.append(_interaction(analysis, row, names))
         else:
-            sentences = [_headline(row), _baseline(row), *_sizes(analysis, name, names)[:1]]
-            items.append(_joined(sentences))
-    items += _without_evidence(covariates)
-    items += [rich("<b>Hard to tell apart:</b> {}", note) for note in inseparable(analysis.model)]
-    return [*items, _time(analysis, overall.loc[names.time], names), _design(analysis, covariates)]
-
-
-def details(analysis: Analysis, names: Names) -> list[str]:
-    model, overall = analysis.model, ranked(analysis.effects)
-    columns, items = model.study.visits.columns, []
-    for name in overall.index[overall["verdict"] == SIGNIFICANT]:
-        if name in (*columns.covariates, *columns.events):
-            items += [rich("<b>{}</b>: {}", name, x) for x in _sizes(analysis, name, names)[1:]]
+            in_brief, by_pair = _sizes(analysis, name, names)
+            abstract.append(_joined([_headline(row), _baseline(row), in_brief]))
+            details += [rich("<b>{}</b>: {}", name, text) for text in by_pair]
+    abstract += recovery_findings(analysis.recovery) if analysis.recovery else []
+    abstract += _without_evidence(covariates)
+    abstract += [rich("<b>Hard to tell apart:</b> {}", note) for note in inseparable(model)]
+    abstract.append(_time(analysis, overall.loc[names.time], names))
+    if analysis.diversity:
+        abstract.append(diversity_finding(analysis.diversity))
+    if model.reference:
+        abstract.append(reference_finding(model.reference))
     if len(model.study.visits.subject_ids) > 1:
         size = _size(overall.loc[columns.individual_id])
-        items.append(rich("<b>Each subject's own make-up</b>, beyond the covariates, {}.", size))
-    return [*items, _topics(model, names)]
+        details.append(rich("<b>Each subject's own make-up</b>, beyond the covariates, {}.", size))
+    return [*abstract, _design(analysis, covariates)], [*details, _topics(model, names)]
 
 
-def _joined(sentences: list[str]) -> Markup:
+def _joined(sentences: Sequence[str]) -> Markup:
     return Markup(" ").join(filter(None, sentences))
 
 
@@ -167,16 +173,29 @@ def _baseline(row: pd.Series) -> str:
     return rich(text, before, after)
 
 
-def _sizes(analysis: Analysis, covariate: str, names: Names) -> list[str]:
-    """For each pair of levels, the one with the most telling difference first."""
+def _sizes(analysis: Analysis, covariate: str, names: Names) -> tuple[str, list[str]]:
+    """Topics and then single features: of the most telling pair of levels, and of each in full."""
     passed = passed_topics(analysis.effects, covariate)
-    if passed.empty:
-        return ["No single topic passes its own test."]
-    sizes = quotable(analysis.topics, covariate, passed)
-    return [
-        rich("{}, {}.", pair_in_words(covariate, pair, names), topic_sizes(rows, names))
-        for pair, rows in sizes.groupby(PAIR, sort=False)
-    ]
+    topics = dict(list(quotable(analysis.topics, covariate, passed).groupby(PAIR, sort=False)))
+    view = analysis.features
+    features = with_findings(view, covariate)
+
+    def described(pair: tuple[str, str], n_topics: int) -> Markup:
+        parts = [rich("{}.", topic_sizes(topics[pair], names, n_topics))] if pair in topics else []
+        if view and pair in features:
+            parts.append(leading_feature(view, features[pair]))
+        return rich("{}, {}", pair_in_words(covariate, pair, names), _joined(parts))
+
+    pairs = list(dict.fromkeys([*topics, *features]))
+    if not pairs and passed.empty:
+        nor = f", nor do any {names.noun}" if view else ""
+        return f"No single topic passes its own test{nor}.", []
+    if not pairs:
+        return rich(
+            "It passes for {}, with no clear size.", listed(map(names.topic, passed), 2)
+        ), []
+    through = f"It passes through single {names.noun}, and no topic." * passed.empty
+    return _joined([through, described(pairs[0], 1)]), [described(x, _MOST_TOPICS) for x in pairs]
 
 
 def _interaction(analysis: Analysis, row: pd.Series, names: Names) -> Markup:
@@ -215,6 +234,12 @@ def _time(analysis: Analysis, row: pd.Series, names: Names) -> str:
     if analysis.scheduled:
         shared = rich(", which includes what changed with {}", listed(analysis.scheduled))
     moves = course(analysis.topics, passed_topics(analysis.effects, names.time), names)
+    if not moves:
+        moves = rich("No topic has a clear course.")
+        for tested in with_findings(analysis.features, names.time).values():
+            moves = rich(
+                "No topic has a clear course, but {}", leading_feature(analysis.features, tested)
+            )
     return _joined([rich("{} {}{}.", time, _size(row), shared), moves])
 
 
@@ -242,7 +267,7 @@ def _design(analysis: Analysis, covariates: pd.DataFrame) -> Markup:
         [
             compared and rich("<b>Compared</b>{}: {}.", given, compared),
             unit,
-            f"Sizes are in percentage points, with {COVERAGE:.0%} intervals.",
+            f"Points are percentage points, with {COVERAGE:.0%} intervals.",
         ]
     )
 

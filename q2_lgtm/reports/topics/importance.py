@@ -9,6 +9,7 @@ import pandas as pd
 
 from q2_lgtm.reports.charts import BLUE, FAINT, GREY, INK
 from q2_lgtm.reports.page import Block, Details, Figure, Section, Table
+from q2_lgtm.reports.topics.layers import Spec, field, layer
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.sizes import evidence
 from q2_lgtm.reports.wording import chance, percent
@@ -112,12 +113,12 @@ def _chart(
     """`parts` has a value for each topic's row in `effects`."""
     rows = effects.table.assign(part=parts)
     rows = rows[(rows["topic"] != ALL) & rows["covariate"].isin(overall.index)]
-    y = alt.Y("covariate:N", scale={"domain": overall.index.tolist()}, title=None)
+    y = field("covariate:N", scale={"domain": overall.index.tolist()}, title=None)
     panels = _heatmap(rows, measure, names, y), _totals(overall, measure, y)
     return alt.hconcat(*panels, spacing=18, resolve={"scale": {"color": "independent"}})
 
 
-def _heatmap(rows: pd.DataFrame, measure: _Measure, names: Names, y: alt.Y) -> alt.LayerChart:
+def _heatmap(rows: pd.DataFrame, measure: _Measure, names: Names, y: Spec) -> alt.LayerChart:
     headings, axis = _topic_headings(names)
     parts, q_values = rows["part"], _least_q_values(rows)
     stars = np.where(q_values <= FALSE_DISCOVERY_RATE, "*", "")
@@ -127,70 +128,87 @@ def _heatmap(rows: pd.DataFrame, measure: _Measure, names: Names, y: alt.Y) -> a
         q=q_values.map(chance, na_action="ignore").fillna(UNTESTED),
         is_dark=parts > 0.4 * parts.max(),
     )
-    base = alt.Chart(cells).encode(
-        x=alt.X("topic:N", scale={"domain": list(headings.values())}, axis=axis),
-        y=y.axis(ticks=False, domain=False, labelPadding=6, labelFontSize=12, labelLimit=170),
-        tooltip=[
-            "covariate:N",
-            "topic:N",
-            alt.Tooltip("part:Q", title="Part", format=".2%"),
-            "q:N",
+    row_names = {
+        "ticks": False,
+        "domain": False,
+        "labelPadding": 6,
+        "labelFontSize": 12,
+        "labelLimit": 170,
+    }
+    encoding = {
+        "x": field("topic:N", scale={"domain": list(headings.values())}, axis=axis),
+        "y": y | {"axis": row_names},
+        "tooltip": [
+            *map(field, ("covariate:N", "topic:N")),
+            field("part:Q", format=".2%"),
+            field("q:N"),
         ],
+    }
+    shades = {"type": "sqrt", "scheme": {"name": "blues", "extent": [-0.2, 1]}, "zero": True}
+    legend = {
+        "title": measure.of_topic,
+        "orient": "bottom",
+        "format": "%",
+        "gradientLength": 260,
+        "titleLimit": 260,
+        "labelSeparation": 6,
+        "labelOverlap": "greedy",
+    }
+    shade = field("part:Q", scale=shades, legend=legend)
+    ink = {"condition": {"test": "datum.is_dark", "value": "white"}, "value": INK}
+    return alt.layer(
+        layer({"type": "rect", "stroke": "white"}, encoding | {"color": shade}),
+        layer({"type": "text"}, encoding | {"text": field("label:N"), "color": ink}),
+        data=cells,
+        width={"step": int(np.clip(680 // len(headings), 40, 110))},
+        height={"step": 24},
     )
-    shades = alt.Scale(type="sqrt", scheme={"name": "blues", "extent": [-0.2, 1]}, zero=True)
-    legend = alt.Legend(
-        title=measure.of_topic,
-        orient="bottom",
-        format="%",
-        gradientLength=260,
-        labelSeparation=6,
-        labelOverlap="greedy",
-    )
-    tiles = base.mark_rect(stroke="white").encode(
-        color=alt.Color("part:Q", scale=shades, legend=legend)
-    )
-    ink = alt.condition("datum.is_dark", alt.value("white"), alt.value(INK))
-    text = base.mark_text().encode(text="label:N", color=ink)
-    step = np.clip(680 // len(headings), 40, 110)
-    return (tiles + text).properties(width=alt.Step(int(step)), height=alt.Step(24))
 
 
-def _topic_headings(names: Names) -> tuple[dict[str, str], alt.Axis]:
+def _topic_headings(names: Names) -> tuple[dict[str, str], Spec]:
     """On several lines where the columns are wide enough, and slanted where they are not."""
-    common = {"orient": "top", "title": None, "domain": False, "ticks": False, "labelLimit": 360}
+    axis = {"orient": "top", "title": None, "domain": False, "ticks": False, "labelLimit": 360}
     longest_word = max(len(word) for name in names.long.values() for word in name.split())
     if len(names.long) > 8 or longest_word > 17:
-        return names.long, alt.Axis(labelAngle=-50, labelAlign="left", labelPadding=6, **common)
+        return names.long, axis | {"labelAngle": -50, "labelAlign": "left", "labelPadding": 6}
     headings = {
-        topic: f"{names.short[topic]}\n" + fill(lead, 16, break_long_words=False)
-        for topic, lead in names.titles.items()
+        topic: f"{names.short[topic]}\n" + fill(title, 16, break_long_words=False)
+        for topic, title in names.titles.items()
     }
     n_lines = 1 + max(heading.count("\n") for heading in headings.values())
-    lines = "split(datum.label, '\\n')"
-    return headings, alt.Axis(
-        labelExpr=lines, labelAngle=0, labelBaseline="top", labelPadding=13 * n_lines + 2, **common
-    )
+    return headings, axis | {
+        "labelExpr": "split(datum.label, '\\n')",
+        "labelAngle": 0,
+        "labelBaseline": "top",
+        "labelPadding": 13 * n_lines + 2,
+    }
 
 
-def _totals(overall: pd.DataFrame, measure: _Measure, y: alt.Y) -> alt.LayerChart:
+def _totals(overall: pd.DataFrame, measure: _Measure, y: Spec) -> alt.LayerChart:
     rows = overall[["covariate", "verdict"]].assign(size=overall[measure.column].fillna(0))
     for end in ("lower", "upper"):
         rows[end] = overall.get(f"{measure.column}_{end}", np.nan)
     rows["end"] = rows[["size", "upper"]].max(axis=1)
     rows["label"] = [_bar_label(row[measure.column], row) for _, row in overall.iterrows()]
-    base = alt.Chart(rows).encode(y=y.axis(None))
-    colours = alt.Color(
+    y = y | {"axis": None}
+    colours = field(
         "verdict:N",
         scale={"domain": [SIGNIFICANT, NOT_SIGNIFICANT, UNTESTED], "range": [BLUE, FAINT, "white"]},
-        legend=alt.Legend(title=None, orient="bottom"),
+        legend={"title": None, "orient": "bottom"},
     )
-    x = alt.X("size:Q", title=measure.in_total, axis={"format": "%", "tickCount": 4})
-    weight = alt.expr(f"datum.verdict == '{SIGNIFICANT}' ? 'bold' : 'normal'")
+    x = field("size:Q", title=measure.in_total, axis={"format": "%", "tickCount": 4})
+    bar = {"type": "bar", "height": 15, "stroke": GREY, "strokeWidth": 0.6}
+    weight = {"expr": f"datum.verdict == '{SIGNIFICANT}' ? 'bold' : 'normal'"}
+    text = {"type": "text", "align": "left", "dx": 4, "fontWeight": weight}
+    interval = {"x": field("lower:Q"), "x2": {"field": "upper"}, "y": y}
     return alt.layer(
-        base.mark_bar(height=15, stroke=GREY, strokeWidth=0.6).encode(x=x, color=colours),
-        base.mark_rule(color=INK).encode(x="lower:Q", x2="upper:Q"),
-        base.mark_text(align="left", dx=4, fontWeight=weight).encode(x="end:Q", text="label:N"),
-    ).properties(width=220, height=alt.Step(24))
+        layer(bar, {"x": x, "y": y, "color": colours}),
+        layer({"type": "rule", "color": INK}, interval),
+        layer(text, {"x": field("end:Q"), "y": y, "text": field("label:N")}),
+        data=rows,
+        width=220,
+        height={"step": 24},
+    )
 
 
 def _bar_label(size: float, row: pd.Series) -> str:

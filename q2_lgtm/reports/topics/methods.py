@@ -40,7 +40,7 @@ def model_methods(model: TopicModel) -> list[str]:
     settings, visits = model.settings, model.study.visits
     columns = visits.columns
     described: dict[str, list[str]] = {}
-    for part in model.gp.components[1:-1]:
+    for part in (part for part in model.gp.components[1:-1] if part.column != columns.state):
         term = _TERMS[part.kind] if part.basis.size or part.kind != "categorical" else _OFFSETS
         described.setdefault(term.format(time=columns.state), []).append(part.column)
     terms = [f"a shared curve over {columns.state}"]

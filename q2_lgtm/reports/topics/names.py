@@ -26,7 +26,6 @@ class Names:
         visits = model.study.visits
         self.taxonomy = taxonomy
         self.notes = taxonomy_notes(model.study.feature_ids, taxonomy)
-        self.noun = "features" if taxonomy is None else "taxa"
         self.events = visits.columns.events
         self.episodes = episodes(visits, scheduled)
         self.levels = {
@@ -44,6 +43,8 @@ class Names:
             self.time_unit, self.time_point, self.time_axis = "days", "day", f"days since {origin}"
 
         self.leaders = _leaders(model, taxonomy)
+        is_named = (self.leaders["name"] != self.leaders["feature"]).any()
+        self.noun = "taxa" if is_named else "features"
         self.short = {topic: f"Topic {number}" for number, topic in enumerate(model.topic_ids, 1)}
         self.members = _main_members(self.leaders)
         self.titles = _titles(self.members)
@@ -51,8 +52,9 @@ class Names:
 
     def topic(self, topic: str) -> Markup:
         """For a sentence, in which nobody should take a topic's number for its taxon's."""
-        parts = (rich("{} <i>{}</i>", percent(x), name) for name, x in self.members[topic].items())
-        return rich("{} (a group that is {})", self.short[topic], listed(parts))
+        name, part = next(self.members[topic].items())
+        group = "a group that is" if part >= 0.5 else "a mixed group,"
+        return rich("{} ({} {} <i>{}</i>)", self.short[topic], group, percent(part), name)
 
     def clock(self, covariate: str) -> str:
         """What the times of this covariate's curves and contrasts are."""
@@ -71,7 +73,7 @@ class Names:
         """For a figure that marks them."""
         if self.episodes.empty:
             return ""
-        starts = [f"{label} ({number(time)})" for time, label in self.episodes.to_numpy()]
+        starts = [f"“{label}” at {number(time)}" for time, label in self.episodes.to_numpy()]
         return f" Dashed lines mark the start of {listed(starts, len(starts)).unescape()}."
 
     def features(self, feature_ids: pd.Series) -> pd.Series:
@@ -136,4 +138,6 @@ def _titles(members: dict[str, pd.Series]) -> dict[str, str]:
 
 def _shortened(name: str) -> str:
     """A long name loses its middle, since its end may be the ID that tells it from others."""
+    if re.fullmatch("[0-9a-f]{32}", name):  # the hash of a sequence
+        return f"{name[:8]}…"
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 12]}…{name[-11:]}"

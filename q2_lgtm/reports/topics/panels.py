@@ -7,7 +7,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.reports.charts import colour_scale, palette
+from q2_lgtm.reports.charts import palette
+from q2_lgtm.reports.topics.layers import Spec, field, layer
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.schedules import episode_layers
 
@@ -19,7 +20,7 @@ _TOPIC_COLOURS = (
     *("#999933", "#cc6677", "#117733", "#bbdde6"),
 )
 
-NAME_AXIS = alt.Axis(title=None, ticks=False, labelLimit=340, labelPadding=5)
+NAME_AXIS = {"title": None, "ticks": False, "labelLimit": 340, "labelPadding": 5}
 
 
 def topic_palette(n_topics: int) -> list[str]:
@@ -31,11 +32,12 @@ def topic_scale(labels: Iterable[str]) -> alt.Scale:
     return alt.Scale(domain=labels, range=topic_palette(len(labels)))
 
 
-def level_colours(levels: list[str], known: list[str], title: str | None) -> alt.Color:
+def level_colours(levels: list[str], known: list[str], title: str | None) -> Spec:
     """A level keeps its colour in all figures, unless too many are `known`. No title, no legend."""
     domain = known if set(levels) <= set(known) and len(known) <= MOST_LEVELS else levels
-    legend = alt.Legend(title=title, values=levels, orient="top", columns=5, titleLimit=900)
-    return alt.Color("level:N", scale=colour_scale(domain), legend=legend if title else None)
+    legend = {"title": title, "values": levels, "orient": "top", "columns": 5, "titleLimit": 900}
+    scale = {"domain": domain, "range": palette(len(domain))}
+    return field("level:N", scale=scale, legend=legend if title else None)
 
 
 def with_segments(rows: pd.DataFrame, times: np.ndarray) -> pd.DataFrame:
@@ -47,16 +49,18 @@ def with_segments(rows: pd.DataFrame, times: np.ndarray) -> pd.DataFrame:
     return rows.assign(segment=is_gap.groupby([rows["level"], rows["topic"]]).cumsum())
 
 
-def curve_layers(base: alt.Chart, value: str) -> list[alt.Chart]:
+def curve_layers(encoding: Spec, *transforms: Spec) -> list[alt.Chart]:
     """A band from `lower` to `upper`, and a line that shows its values under the pointer."""
     tooltip = [
-        alt.Tooltip("level:N", title="Level"),
-        alt.Tooltip("position:Q", title="At", format=".4~r"),
-        *(alt.Tooltip(f"{name}:Q", format=".1%") for name in (value, "lower", "upper")),
+        field("level:N", title="Level"),
+        field("position:Q", title="At", format=".4~r"),
+        *(field(f"{name}:Q", format=".1%") for name in (encoding["y"]["field"], "lower", "upper")),
     ]
+    band = {"y": field("lower:Q", stack=None), "y2": {"field": "upper"}}
+    line = {"type": "line", "strokeWidth": 2, "strokeCap": "round"}
     return [
-        base.mark_area(opacity=0.2).encode(y=alt.Y("lower:Q", stack=None), y2=alt.Y2("upper:Q")),
-        base.mark_line(strokeWidth=2, strokeCap="round").encode(tooltip=tooltip),
+        layer({"type": "area", "opacity": 0.2}, encoding | band, *transforms),
+        layer(line, encoding | {"tooltip": tooltip}, *transforms),
     ]
 
 
@@ -69,21 +73,24 @@ def by_topic(
     width = 275 if columns < 4 else 195
     titles = {topic: fill(name, width // 7) for topic, name in names.long.items()}
     rows = rows.assign(topic=rows["topic"].map(titles))
-    header = alt.Header(
-        title=None,
-        labelExpr="split(datum.label, '\\n')",
-        labelAnchor="start",
-        labelPadding=4 + 14 * max(title.count("\n") for title in titles.values()),
-    )
-    facet = alt.Facet("topic:N", sort=list(titles.values()), header=header)
+    header = {
+        "title": None,
+        "labelExpr": "split(datum.label, '\\n')",
+        "labelAnchor": "start",
+        "labelPadding": 4 + 14 * max(title.count("\n") for title in titles.values()),
+    }
     layers = layers + episode_layers(names.episodes, labelled=False) if along_time else layers
-    panel = alt.layer(*layers, data=rows).properties(width=width, height=0.55 * width)
     own = {"x": "independent", "y": "independent"}
-    resolve = {"axis": own, "scale": {"y": "shared" if same_scale else "independent"}}
-    return panel.facet(facet, columns=columns, spacing=14, resolve=resolve)
-
-
-def position_axis(title: str) -> alt.X:
-    return alt.X(
-        "position:Q", title=title, scale=alt.Scale(zero=False, nice=False), axis={"grid": False}
+    return alt.FacetChart(
+        rows,
+        spec=alt.layer(*layers, width=width, height=0.55 * width),
+        facet=field("topic:N", sort=list(titles.values()), header=header),
+        columns=columns,
+        spacing=14,
+        resolve={"axis": own, "scale": {"y": "shared" if same_scale else "independent"}},
     )
+
+
+def position_axis(title: str) -> Spec:
+    scale = {"zero": False, "nice": False}
+    return field("position:Q", title=title, scale=scale, axis={"grid": False})

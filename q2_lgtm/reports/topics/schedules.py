@@ -6,6 +6,7 @@ import altair as alt
 import pandas as pd
 
 from q2_lgtm.reports.charts import INK
+from q2_lgtm.reports.topics.layers import field, layer
 from q2_lgtm.study import Visits
 
 _MOST_EPISODES = 12  # more would hide the figure that they mark
@@ -42,9 +43,10 @@ def episode_layers(starts: pd.DataFrame, labelled: bool) -> list[alt.Chart]:
     """A line where each starts, for a chart along the study's time."""
     if starts.empty:
         return []
-    base = alt.Chart(starts).encode(x="position:Q")
-    layers = [base.mark_rule(color=INK, opacity=0.6, strokeDash=[3, 3])]
+    x = {"x": field("position:Q")}
+    rule = {"type": "rule", "color": INK, "opacity": 0.6, "strokeDash": [3, 3]}
+    layers = [layer(rule, x, data=starts)]
     if labelled:
-        text = base.mark_text(angle=330, align="left", fontSize=11, limit=160)
-        layers.append(text.encode(y=alt.value(-6), text="label:N"))
+        text = {"type": "text", "angle": 330, "align": "left", "fontSize": 11, "limit": 160}
+        layers.append(layer(text, x | {"y": {"value": -6}, "text": field("label:N")}, data=starts))
     return layers

@@ -55,11 +55,11 @@ def quotable(effects: FeatureEffects, covariate: str, passed: pd.Index) -> pd.Da
     return sizes.drop_duplicates(["feature", *PAIR])
 
 
-def topic_sizes(sizes: pd.DataFrame, names: Names) -> Markup:
-    """The largest rise and the largest fall of one pair of levels, of `quotable` sizes."""
+def topic_sizes(sizes: pd.DataFrame, names: Names, most: int) -> Markup:
+    """The first of one pair of levels' `quotable` sizes. An uncertain one stands only alone."""
     certain = sizes[sizes["kind"] != _UNCERTAIN]
-    shown = certain.groupby(certain["difference"] > 0).head(1) if len(certain) else sizes.head(1)
-    return Markup(", and ").join(
+    shown = certain.head(most) if len(certain) else sizes.head(1)
+    return Markup("; ").join(
         rich("{} {}", names.topic(row.feature), size_in_words(row, names))
         for _, row in shown.iterrows()
     )

@@ -4,25 +4,35 @@ from pathlib import Path
 
 import pandas as pd
 
+from q2_lgtm.reports.features.findings import effect_findings, how_to_read
+from q2_lgtm.reports.features.methods import effect_methods
+from q2_lgtm.reports.features.section import effects_section
+from q2_lgtm.reports.features.view import EffectsView
 from q2_lgtm.reports.page import Block, Details, Findings, Notes, Section, write_page
+from q2_lgtm.reports.recovery import recovery_methods, recovery_section
 from q2_lgtm.reports.references import methods_section
 from q2_lgtm.reports.topics.alignment import named_as_in
 from q2_lgtm.reports.topics.analysis import Analysis
 from q2_lgtm.reports.topics.composition import topics_section
 from q2_lgtm.reports.topics.contrasts import contrasts_section, of_passed_topics
 from q2_lgtm.reports.topics.curves import curves_section, subjects_section
-from q2_lgtm.reports.topics.findings import abstract, details, inseparable, study_size
+from q2_lgtm.reports.topics.findings import findings, inseparable, study_size
 from q2_lgtm.reports.topics.fit import NOT_CONVERGED, fit_section, left_out
 from q2_lgtm.reports.topics.importance import importance_section, ranked
-from q2_lgtm.reports.topics.methods import (
-    band_methods,
-    effects_methods,
-    model_methods,
-    reference_methods,
-)
+from q2_lgtm.reports.topics.methods import band_methods, effects_methods, model_methods
 from q2_lgtm.reports.topics.names import Names
-from q2_lgtm.reports.topics.reference import reference_finding, reference_section
+from q2_lgtm.reports.topics.reference import reference_section
 from q2_lgtm.reports.topics.selection import selection_methods, selection_section
+from q2_lgtm.results.conventions import MIN_PREVALENCE
+
+_ONLY_SIGNIFICANT = (
+    "Single features are reported only for time and for the covariates that were significant for "
+    "the whole community."
+)
+_ALL_COVARIATES = (
+    "These metrics are a question of their own, so they are reported for every covariate. Their "
+    "q-values allow for the metrics and levels of one covariate, but not for the other covariates."
+)
 
 
 def write_summary(folder: Path, analysis: Analysis, taxonomy: pd.Series | None) -> None:
@@ -38,32 +48,54 @@ def write_summary(folder: Path, analysis: Analysis, taxonomy: pd.Series | None) 
     if contrasts:
         order = ranked(effects).index.tolist()
         sections.append(contrasts_section(of_passed_topics(contrasts, effects), order, names))
+    if analysis.recovery and (section := recovery_section(analysis.recovery, taxonomy)):
+        sections.append(section)
+    if analysis.features:
+        sections.append(_own_section(analysis.features, names.noun.capitalize(), _ONLY_SIGNIFICANT))
+    if analysis.diversity:
+        sections.append(
+            _own_section(analysis.diversity, "Diversity and stability", _ALL_COVARIATES)
+        )
     sections.append(subjects_section(curves, names))
     if model.reference:
         sections.append(reference_section(model.reference, names))
     if selection:
         sections.append(selection_section(named_as_in(selection, model, names), taxonomy))
-    methods = [
-        *model_methods(model),
-        *(selection_methods(selection) if selection else ()),
-        *effects_methods(effects, model.study.visits),
-        *reference_methods(analysis.references),
-        *band_methods(model, contrasts is not None),
-    ]
-    sections += [fit_section(model), methods_section(methods)]
+    sections += [fit_section(model), methods_section(_methods(analysis))]
     write_page(folder, "Topics over time", study_size(model), sections)
+
+
+def _methods(analysis: Analysis) -> list[str]:
+    model = analysis.model
+    sentences = model_methods(model)
+    if analysis.selection:
+        sentences += selection_methods(analysis.selection)
+    sentences += effects_methods(analysis.effects, model.study.visits)
+    sentences += band_methods(model, analysis.contrasts is not None)
+    if analysis.features:
+        sentences += [*effect_methods(analysis.features, MIN_PREVALENCE), _ONLY_SIGNIFICANT]
+    if analysis.diversity:
+        sentences += effect_methods(analysis.diversity)
+    if analysis.recovery:
+        sentences += recovery_methods(analysis.recovery)
+    return list(dict.fromkeys(sentences))  # features and metrics share most of theirs
+
+
+def _own_section(view: EffectsView, title: str, scope: str) -> Section:
+    """Of responses that were tested one by one."""
+    folded = Details("All findings", [Findings(effect_findings(view)), how_to_read(view)])
+    blocks = effects_section(view, title).blocks
+    return Section(title, [scope, folded, *blocks, Notes(view.effects.notes)])
 
 
 def _opening(analysis: Analysis, names: Names) -> list[Block]:
     model = analysis.model
     notes = dict.fromkeys([*model.notes, *analysis.effects.notes])
     shown_elsewhere = left_out(model) + inseparable(model)
-    found = abstract(analysis, names)
-    if model.reference:
-        found.append(reference_finding(model.reference))
+    abstract, details = findings(analysis, names)
     return [
         Notes([] if model.training.converged else [NOT_CONVERGED]),
-        Findings(found),
-        Details("More findings", [Findings(details(analysis, names))]),
+        Findings(abstract),
+        Details("More findings", [Findings(details)]),
         Notes(names.notes + [note for note in notes if note not in shown_elsewhere]),
     ]
