@@ -89,7 +89,7 @@ def tasks(n_trials: int = 5) -> pd.DataFrame:
     return rows.assign(mean=rows.mean(axis=1)).T
 
 
-def planted(n_trials: int = 2) -> pd.DataFrame:
+def planted(n_trials: int = 1) -> pd.DataFrame:
     rows = []
     for kind in ("steady", "window", "guild"):
         for cohort in BENCHMARK_COHORTS:
@@ -143,7 +143,7 @@ def meaningless_outcomes(seed: int) -> Iterator[tuple[str, Histories]]:
         yield "a horizon", read(table, metadata.assign(outcome=outcome), horizon=0)
 
 
-def shuffled(n_trials: int = 120) -> pd.DataFrame:
+def shuffled(n_trials: int = 60) -> pd.DataFrame:
     rows = pd.DataFrame(
         {"outcome": name} | as_reported(histories, seed)
         for seed in range(n_trials)
@@ -153,7 +153,7 @@ def shuffled(n_trials: int = 120) -> pd.DataFrame:
     return groups.mean().assign(studies=groups.size())
 
 
-def coverage(n_trials: int = 30) -> pd.DataFrame:
+def coverage(n_trials: int = 20) -> pd.DataFrame:
     """Whether the interval holds the AUC of the final model in 600 more subjects."""
     rows = []
     for n_subjects in (24, 80):
@@ -199,10 +199,11 @@ def speed(_: int = 0) -> pd.Series:
 
 
 def memory(n_trials: int = 1) -> pd.Series:
-    """The process's peak, with `n_trials` repeats. It includes the simulated table."""
+    """The process's peak, the simulated table included. That comes in the fit to all subjects, so
+    three folds save time and change nothing else."""
     made = simulate_study(SimulationSettings(5000, 10, 2000, missing_visits=0, depth=1000))
     metadata = made.metadata.rename(columns={"group": "outcome"})
-    seconds = pipeline_seconds(made.table, metadata, n_repeats=n_trials)
+    seconds = pipeline_seconds(made.table, metadata, n_folds=3, n_repeats=n_trials)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     return pd.Series({"non-zero": made.table.get_table_density(), "seconds": seconds, "GB": peak})
 

@@ -16,14 +16,14 @@ from sklearn.metrics import roc_curve
 from q2_lgtm.outcomes.histories import Histories
 from q2_lgtm.results.conventions import COVERAGE
 from q2_lgtm.results.outcomes.findings import Accuracy, main_metric
-from q2_lgtm.results.outcomes.model import BASE_RATE, COMBINED, Outcome
+from q2_lgtm.results.outcomes.model import BASE_RATE, COMBINED, LEAST_SUBJECTS, Outcome
 
 # In cross-validation every subject also trains the others' models, which the usual variance
 # ignores. That matters most where there is no signal, and there it about doubles the variance.
 CROSS_VALIDATION_INFLATION = 2.0
 
 _ROC_POINTS = 200
-_MOST_BINS, _LEAST_IN_BIN = 10, 8
+_MOST_BINS = 10
 
 
 def accuracy_of(
@@ -116,8 +116,8 @@ def _auc_interval(
         ties = (1 - area) / (2 - area) + area / (1 + area)
         return area * (1 - area) * (1 + (len(targets) / 2 - 1) * ties) * size
 
-    # A perfect split has no variance to measure, so a cluster then counts as one observation.
-    design_effect = len(clusters) / (clusters.max() + 1)
+    # A perfect split has no variance to measure, so a cluster then counts once for each level.
+    design_effect = len(clusters) / len(np.unique(np.column_stack([clusters, targets]), axis=0))
     if 0 < auc < 1:
         design_effect = max(_variance(influence, clusters) / variance(auc), 1)
     factor = inflation * design_effect * _critical_value(clusters) ** 2
@@ -179,7 +179,7 @@ def _roc(scores: np.ndarray, target: np.ndarray) -> pd.DataFrame:
 
 def _calibration(predicted: np.ndarray, target: np.ndarray) -> pd.DataFrame:
     """Bins of about equal size. Equal predictions share one."""
-    n_bins = np.clip(len(target) // _LEAST_IN_BIN, 1, _MOST_BINS)
+    n_bins = np.clip(np.sqrt(len(target)) // 2, 1, _MOST_BINS)
     bins = (rankdata(predicted) - 1) * n_bins // len(target)
     binned = pd.DataFrame({"predicted": predicted, "observed": target}).groupby(bins)
-    return binned.mean().assign(n=binned.size())
+    return binned.mean().assign(n=binned.size())[binned.size() >= LEAST_SUBJECTS]

@@ -25,7 +25,9 @@ from q2_lgtm.results.outcomes.model import (
 
 _N_LEADING = 12  # get curves, as every topic does
 _N_TOPIC_FEATURES = 5
-_CLEAR = 0.6  # of the strongest period's z-score, for its neighbours to be named with it
+# The strongest period's neighbours are named with it if their z-score is at least 1, and is either
+# most of its own or within chance of it.
+_MOST_OF_PEAK, _BY_CHANCE = 0.6, 2
 
 
 def find_drivers(
@@ -139,12 +141,14 @@ def _curve_and_contrast(
     if not z_scores.any(axis=None):
         return curve, {}
     peak, group = z_scores.abs().stack().idxmax()
-    is_clear = z_scores[group] / z_scores.loc[peak, group] >= _CLEAR
+    higher, best = np.sign(z_scores.loc[peak, group]), abs(z_scores.loc[peak, group])
+    least = max(min(_MOST_OF_PEAK * best, best - _BY_CHANCE), min(best, 1))
+    is_clear = higher * z_scores[group] >= least
     runs = (~is_clear).cumsum()
     run = is_clear.index[is_clear & (runs == runs[peak])]
     return curve, {
         "group": names[group],
-        "higher": np.sign(z_scores.loc[peak, group]),
+        "higher": higher,
         "start": times.loc[run[0], "min"],
         "end": times.loc[run[-1], "max"],
     }

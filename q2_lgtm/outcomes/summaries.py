@@ -177,9 +177,10 @@ def _views(
         logs -= ((logs * is_present) @ precisions / totals)[:, None]
     yield np.clip(logs / layer.log_sds, -_MOST_SDS, _MOST_SDS, out=logs), is_present
     yield is_present, is_assayed
-    # Intensities have no common unit, so each is taken against its own usual value.
+    # Intensities have no common unit, so each is taken against its own log-normal mean.
     is_share = layer.compositional or layer.name == TOPICS
-    yield np.sqrt(values if is_share else values / np.exp(layer.log_means)), is_assayed
+    units = 1 if is_share else np.exp(layer.log_means + layer.log_sds**2 / 2)
+    yield np.sqrt(values / units), is_assayed
 
 
 def _windows(positions: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def driver_sentence(features: pd.DataFrame, findings: OutcomeFindings) -> str:
         for _, row in described.iterrows()
     ]
     return rich(
-        "<b>{} out from chance on {} own.</b> The model leans most on {}.",
+        "<b>{} out from chance on {} own.</b> Of these, the model leans most on {}.",
         counted(len(clear), "feature") + (" stands" if len(clear) == 1 else " stand"),
         "its" if len(clear) == 1 else "their",
         listed(phrases),
@@ -55,7 +55,10 @@ def driver_blocks(
     leading = features[features["name"].isin(curves["name"])]
     is_topic = leading["layer"] == TOPICS
     taxa = features.loc[features["layer"] == "taxa"].set_index("feature")["name"]
+    by_layer = features.groupby("layer", sort=False)["share"].sum().clip(lower=0)
+    shares = listed(f"{layer} {percent(share)}" for layer, share in by_layer.items())
     blocks: list[Block] = [
+        rich("Shares of the prediction: {}.", shares),
         "These features go with the outcome. They need not cause it, and they are not adjusted for "
         "covariates. Features that rise and fall together split the credit.",
         Notes(taxonomy_notes(taxa.index, taxonomy)),
@@ -75,8 +78,7 @@ def driver_blocks(
         Table("topic-taxa", main_taxa, "Each taxon's share of its topic.", full=drivers.topics),
         _curves("topic-curves", curves[curves["layer"] == TOPICS], drivers, findings),
     ]
-    summary = f"Topics, which carry {percent(topics['share'].sum())} of the prediction"
-    return [*blocks, Details(summary, topic_blocks)]
+    return [*blocks, Details("Topics", topic_blocks)]
 
 
 def _direction(row: pd.Series, findings: OutcomeFindings) -> str:

@@ -19,7 +19,7 @@ from q2_lgtm.reports.outcomes.sentences import (
 )
 from q2_lgtm.reports.page import Figure, Findings, Notes, Section, rich, write_page
 from q2_lgtm.reports.references import cite, methods_section
-from q2_lgtm.reports.wording import number
+from q2_lgtm.reports.wording import listed, number
 from q2_lgtm.results.outcomes.findings import OutcomeFindings, main_metric
 from q2_lgtm.results.outcomes.model import COMBINED, MICROBIOME, N_PERIODS
 from q2_lgtm.study.errors import counted
@@ -40,7 +40,12 @@ def write_summary(folder: Path, findings: OutcomeFindings, taxonomy: pd.Series |
         sections.append(Section("What carries it", blocks))
     first = Section("Findings", [Findings(items), _scope(findings), Notes(findings.notes)])
     sections = [first, *sections, methods_section(_methods(findings))]
-    write_page(folder, f"Predicting {outcome.column}", who(accuracy, outcome), sections)
+    subtitle = rich("{}, from {}", who(accuracy, outcome), listed(_feature_counts(findings)))
+    write_page(folder, f"Predicting {outcome.column}", subtitle, sections)
+
+
+def _feature_counts(findings: OutcomeFindings) -> list[str]:
+    return [f"{count:,} {layer}" for layer, count in findings.n_features.items()]
 
 
 def _scope(findings: OutcomeFindings) -> str:
@@ -97,7 +102,7 @@ def _earliness(findings: OutcomeFindings) -> Figure:
 def _methods(findings: OutcomeFindings) -> list[str]:
     outcome, settings, columns = findings.outcome, findings.settings, findings.columns
     unit = f"clusters ({columns.cluster})" if columns.has_clusters else "subjects"
-    features = ", ".join(f"{count:,} {layer}" for layer, count in findings.n_features.items())
+    features = ", ".join(_feature_counts(findings))
     target, windows = outcome.column, f"in {N_PERIODS} overlapping windows of {columns.state}"
     known = list(columns.covariates)
     if outcome.horizon is not None:
@@ -106,7 +111,7 @@ def _methods(findings: OutcomeFindings) -> list[str]:
         windows = "over its latest visits"
         known = ["the outcome's last value and mean so far", columns.state, *known]
     samples = "" if outcome.until is None else f" up to {columns.state} {outcome.until:g}"
-    folds = f"{findings.n_folds} stratified folds, drawn {counted(settings.n_repeats, 'time')}"
+    folds = f"{findings.n_folds} stratified folds ({counted(settings.n_repeats, 'repeat')})"
     if settings.fold_column:
         folds = f"the {findings.n_folds} folds given by {settings.fold_column}"
     return [
