@@ -1,6 +1,6 @@
 """`estimate_power` from a pilot of 20 subjects, against real studies of the cohort's others.
 
-python -m benchmarks.planning [--pilots 2] [--studies 30]
+python -m benchmarks.planning [--pilots 3] [--studies 30]
 
 The real studies have no copies and no blur, and go through `estimate_effects` itself.
 """
@@ -55,7 +55,7 @@ def found_share(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pilots", type=int, default=2, help="for each cohort")
+    parser.add_argument("--pilots", type=int, default=3, help="for each cohort")
     parser.add_argument("--studies", type=int, default=30, help="behind each power")
     arguments, rows = parser.parse_args(), []
     for cohort, pilot in product(SIZES, range(arguments.pilots)):

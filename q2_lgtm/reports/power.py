@@ -11,7 +11,7 @@ from q2_lgtm.reports.page import Block, Figure, Findings, Notes, Section, Table,
 from q2_lgtm.reports.references import cite, methods_section
 from q2_lgtm.reports.taxa import feature_names
 from q2_lgtm.reports.wording import listed, number
-from q2_lgtm.results.power import CELL, ENOUGH_POWER, StudyPower
+from q2_lgtm.results.power import ENOUGH_POWER, StudyPower
 from q2_lgtm.study.errors import counted
 
 _DESIGNS = {
@@ -29,7 +29,6 @@ _HEADINGS = {
     "lower": "95% from",
     "upper": "95% to",
     "power_any": "Finds at least one",
-    "false_discovery_rate": "False discoveries",
 }
 
 
@@ -119,7 +118,7 @@ def _figure(overall: pd.DataFrame) -> Figure:
 def _table(name: str, rows: pd.DataFrame, caption: str) -> Table:
     shown = rows.assign(effect=rows["fold_change"].map(_effect))
     shown = shown[[column for column in _HEADINGS if column in shown]]
-    shares = [_HEADINGS[each] for each in rows if each not in (*CELL, "n_samples", "feature")]
+    shares = [_HEADINGS[each] for each in ("power", "lower", "upper", "power_any")]
     formats = dict.fromkeys(shares, "{:.0%}".format)
     return Table(name, shown.rename(columns=_HEADINGS), caption, formats)
 

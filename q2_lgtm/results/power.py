@@ -23,7 +23,7 @@ class PowerSettings:
     features: tuple[str, ...] | None = None
     n_changed: int = 5
     min_prevalence: float = MIN_PREVALENCE
-    n_simulations: int = 30
+    n_simulations: int = 50
     random_seed: int = 0
 
 
