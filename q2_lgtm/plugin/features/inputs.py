@@ -11,7 +11,7 @@ import qiime2
 from q2_lgtm.plugin.study_parameters import StudyParameters, checked_study
 from q2_lgtm.results.conventions import MIN_PREVALENCE
 from q2_lgtm.results.feature_effects import METRIC, Unit
-from q2_lgtm.study import InputError, read_numbers, read_visits
+from q2_lgtm.study import InputError, Study, read_numbers, read_visits
 from q2_lgtm.study.errors import examples
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class ScoredStudy:
     families: "list[Family]"
     notes: tuple[str, ...]
     unit: Unit
+    community: Study | None = None  # the table that the metrics were computed from
 
 
 def read_features(
@@ -75,6 +76,7 @@ def read_metrics(
             f"{examples(modelled)} can't be both a metric and the time, subject or a covariate. "
             "Give each column one role."
         )
+    study = None
     if table is not None:
         study = checked_study(table, metadata, parameters)
         design = Design(study.visits)
@@ -96,7 +98,7 @@ def read_metrics(
     if table is None:
         check_clusters_in(values.to_numpy(), design.visits, frame.drop(columns=names))
     families = measured_families(METRIC, values.dropna(axis=1, how="all"))
-    return ScoredStudy(design, families, tuple(notes), "own units")
+    return ScoredStudy(design, families, tuple(notes), "own units", study)
 
 
 def _require_values(names: Sequence[str], n_values: int) -> None:

@@ -38,7 +38,7 @@ def _view_metrics(
     random_seed: int = 0,
 ) -> None:
     read = read_metrics(table, metadata, design, metrics or ())
-    _write(output_dir, feature_effects, read, reference_levels)
+    _write(output_dir, feature_effects, read, reference_levels, seed=random_seed)
 
 
 def _write(
@@ -48,13 +48,18 @@ def _write(
     reference_levels: list[str] | None,
     taxonomy: pd.Series | None = None,
     min_prevalence: float | None = None,
+    seed: int = 0,
 ) -> None:
     from q2_lgtm.evidence.curves import observed_curves
     from q2_lgtm.evidence.levels import reference_codes
+    from q2_lgtm.evidence.recovery import response_and_recovery
     from q2_lgtm.reports.features.summary import write_effects
     from q2_lgtm.reports.features.view import EffectsView
 
     references = reference_codes(read.design.visits, reference_levels or ())
     with threads(1):
         curves = observed_curves(read.design, read.families, references)
-    write_effects(Path(output_dir), EffectsView(effects, curves, taxonomy), min_prevalence)
+        recovery = read.community and response_and_recovery(read.community, references, seed)
+    write_effects(
+        Path(output_dir), EffectsView(effects, curves, taxonomy), min_prevalence, recovery
+    )
