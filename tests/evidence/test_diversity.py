@@ -8,8 +8,7 @@ from q2_lgtm.evidence.design import Design
 from q2_lgtm.evidence.diversity import diversity_metrics
 from q2_lgtm.evidence.variance import explained_sums_of_squares
 from q2_lgtm.results.feature_effects import CHANGE, DISTANCE, RICHNESS, SHANNON
-from tests.evidence.designs import grid
-from tests.evidence.test_effects import counts_of, study_of
+from tests.evidence.designs import counts_of, grid, study_of
 
 
 def metrics_of(visits, counts):

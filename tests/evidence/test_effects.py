@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import biom
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,26 +12,8 @@ from q2_lgtm.evidence.effects import estimate_effects, measured_families
 from q2_lgtm.evidence.features import feature_families, with_loads
 from q2_lgtm.evidence.levels import reference_codes
 from q2_lgtm.results.conventions import Test
-from q2_lgtm.study import Columns, InputError, read_study
-from tests.evidence.designs import grid
-
-
-def counts_of(visits, rng, fold=1.0, depths=20_000, n_features=40):
-    """Skewed, personal and sparse. `fold` multiplies the features, (samples, features) or one."""
-    shape = (len(visits), n_features)
-    personal = rng.normal(size=(len(visits.subject_ids), n_features))[visits.subjects]
-    means = np.exp(np.linspace(3, -5, n_features) + 0.7 * personal + 0.7 * rng.normal(size=shape))
-    means *= fold
-    return rng.multinomial(depths, means / means.sum(axis=1, keepdims=True))
-
-
-def study_of(visits, counts, compositional=True):
-    features = [f"f{number:02}" for number in range(counts.shape[1])]
-    table = biom.Table(counts.T, features, list(visits.sample_ids))
-    study = read_study(
-        table, visits.frame.astype({"subject": str}), Columns("time", "subject"), compositional
-    )
-    return replace(study, visits=visits)
+from q2_lgtm.study import InputError
+from tests.evidence.designs import counts_of, grid, study_of, two_arms
 
 
 def effects_of(visits, name, families):
@@ -52,11 +33,6 @@ def on_values(visits, name, values):
 
 def on_first(rows, fold, n_changed=1):
     return np.where(rows[:, None] & (np.arange(40) < n_changed), fold, 1.0)
-
-
-def two_arms(n_subjects=40, n_times=5):
-    visits = grid(n_subjects, n_times)
-    return with_columns(visits, arm=visits.subjects % 2), visits.subjects % 2 == 1
 
 
 def test_before_and_after_has_the_paired_t_interval():

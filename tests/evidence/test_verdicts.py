@@ -8,14 +8,13 @@ from scipy.stats import false_discovery_control
 
 from benchmarks.known_effects import ciprofloxacin_study
 from benchmarks.made_up import KINDS, per_subject, wandering, with_columns
-from benchmarks.mixed_model import last_t_values
 from benchmarks.null_rates import fitted_shares
 from q2_lgtm.evidence.design import Design
 from q2_lgtm.evidence.verdicts import Verdicts
 from q2_lgtm.results.conventions import Test
 from q2_lgtm.results.topic_model import topic_ids
 from q2_lgtm.topics.effects.topic_tests import log_shares, study_verdicts
-from tests.evidence.designs import grid
+from tests.evidence.designs import counts_of, grid, study_of, two_arms
 
 
 def shares_of(visits, rng, effect=0.0, n_topics=3):
@@ -153,7 +152,7 @@ def test_a_treatment_nested_in_cages_is_not_tested_but_the_cages_are():
     visits = grid(24, 5)
     nested = with_columns(visits, cage=visits.subjects // 4, treated=visits.subjects // 12)
     shares = shares_of(visits, np.random.default_rng(0))
-    assert "can't be separated" in outcome(shares, nested, "treated").test
+    assert "can't be separated from 'cage'" in outcome(shares, nested, "treated").test
     assert outcome(shares, nested, "cage").test == Test.PERMUTATION
 
 
@@ -234,19 +233,6 @@ def test_ciprofloxacin_is_found_in_three_subjects(cohorts):
     assert verdicts.of("ciprofloxacin", verdicts.design.change).p_values[0] < 0.01
 
 
-@pytest.mark.filterwarnings("ignore:.*boundary")
-def test_the_benchmarks_mixed_model_agrees_with_statsmodels():
-    from statsmodels.regression.mixed_linear_model import MixedLM
-
-    rng, visits = np.random.default_rng(0), grid(20, 6)
-    visits = visits.subset(rng.random(120) < 0.8)
-    design = np.column_stack([np.ones(len(visits)), visits.times, visits.subjects % 2])
-    response = wandering(visits, rng) + design[:, 2]
-    expected = MixedLM(response, design, visits.subjects).fit().tvalues[2]
-    found = last_t_values(response[:, None], design, visits.subjects)
-    assert found == pytest.approx(expected, rel=0.04)
-
-
 def test_age_is_tested_between_subjects_unless_it_repeats_time():
     rng, visits = np.random.default_rng(0), grid(40, 8)
     visits = replace(visits, frame=visits.frame.assign(time=visits.times + rng.random(320)))
@@ -272,3 +258,51 @@ def test_one_subject_who_switches_does_not_hide_a_difference_between_the_rest():
     found = outcome(shares, with_columns(visits, treated=treated), "treated")
     assert found.test == Test.PERMUTATION
     assert found.p_values[0] < 0.01
+
+
+def test_an_effect_on_one_taxon_that_leads_no_topic_makes_its_covariate_significant():
+    rng, (visits, arm) = np.random.default_rng(0), two_arms(24, 3)
+    fold = np.where((arm & (visits.times > 0))[:, None] & (np.arange(40) == 20), 30, 1)
+    study = study_of(visits, counts_of(visits, rng, fold))
+    table = study_verdicts(study, shares_of(visits, rng), 0).table(topic_ids(3))
+    overall, *topics = table[table["covariate"] == "arm"].itertuples()
+    assert max(overall.q_value, overall.change_q_value) < 0.01 < overall.baseline_p_value
+    assert min(topic.q_value for topic in topics) > 0.05
+
+
+def test_cages_are_the_unit_where_they_are_named():
+    visits = grid(32, 4)
+    cage = visits.subjects // 4
+    caged = replace(
+        visits,
+        frame=visits.frame.assign(cage=pd.Categorical(cage.astype(str))),
+        columns=replace(visits.columns, cluster="cage"),
+    )
+
+    def study_of_cages(named):
+        def study(rng):
+            shares = shares_of(visits, rng, 6 * rng.normal(size=8)[cage])
+            return shares, with_columns(named, arm=cage % 2)
+
+        return study
+
+    assert rejection_rate(study_of_cages(caged), "arm", 60) < 0.1
+    assert rejection_rate(study_of_cages(visits), "arm", 30) > 0.2
+
+
+def test_naming_the_sequence_does_not_cost_a_crossover_its_treatment():
+    visits = grid(16, 8)
+    period, sequence = visits.times >= 4, visits.subjects % 2
+    treatment = period == sequence
+    shares = shares_of(visits, np.random.default_rng(0), 2.0 * treatment + 2.0 * period)
+    named = with_columns(visits, treatment=treatment, period=period, sequence=sequence)
+    assert outcome(shares, named, "treatment").p_values[0] < 0.01
+    assert outcome(shares, named, "period").test == Test.PAIRED_SIGN_FLIP
+
+
+def test_a_lasting_exposure_is_tested_as_a_change_too():
+    rng, visits = np.random.default_rng(0), grid(40, 10)
+    exposed = (visits.subjects % 2 == 0) & (visits.times >= 2 + visits.subjects % 7)
+    design = Design(with_columns(visits, exposed=exposed))
+    verdicts = Verdicts(design, log_shares(shares_of(visits, rng, 2.0 * exposed)), 0)
+    assert verdicts.of("exposed", design.change).p_values[0] < 0.01

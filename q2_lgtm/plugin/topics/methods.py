@@ -1,5 +1,7 @@
 """The topic model's methods. Each imports its mathematics late, since every command loads this."""
 
+from dataclasses import replace
+
 import biom
 import pandas as pd
 import qiime2
@@ -70,8 +72,9 @@ def _contrast(
 
 def simulate(
     settings: SimulationSettings,
+    group_effect: float = 1.5,  # the default study, on which people learn, then shows it reliably
 ) -> tuple[biom.Table, qiime2.Metadata, pd.DataFrame, biom.Table]:
-    made = simulate_study(settings)
+    made = simulate_study(replace(settings, group_effect=group_effect))
     return made.table, qiime2.Metadata(made.metadata), made.loadings, shares_table(made.proportions)
 
 
