@@ -20,6 +20,8 @@ _TESTS = {
     "change_p_value": f"{_CHANGE}: p-value",
     "change_q_value": f"{_CHANGE}: q-value",
     "baseline_p_value": "p-value at baseline",
+}
+_COUNTS = {
     "n_samples": "samples",
     "n_subjects": "subjects",
     "n_level_samples": "samples at the level",
@@ -90,11 +92,13 @@ def _columns(view: EffectsView, rows: pd.DataFrame) -> dict[str, np.ndarray]:
     add("difference in prevalence (percentage points)", prevalence, 100)
     add(f"plain mean at the level{of_means}", ("mean",), scale)
     add(f"plain mean at the reference{of_means}", ("reference_mean",), scale)
-    columns |= {label: given[field] for field, label in _TESTS.items() if field in given}
+    for field, label in _TESTS.items():
+        add(label, (field,))
+    for field, label in _COUNTS.items():
+        if field in given:
+            columns[label] = rows[field].astype("Int64").to_numpy(object)
     return columns | ({"test": given["test"]} if "test" in given else {})
 
 
 def _four_digits(values: np.ndarray) -> np.ndarray:
-    with np.errstate(divide="ignore"):
-        scale = 10.0 ** (3 - np.floor(np.log10(np.abs(values)))).clip(0, 22)
-    return (values * scale).round() / scale
+    return np.array([f"{value:.4g}" for value in values.tolist()], float)
