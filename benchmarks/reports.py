@@ -1,6 +1,7 @@
 """The size of each report, and the time that it takes to write and to draw in Chromium.
 
 python -m benchmarks.reports [CASE ...]
+python -m benchmarks.reports screenshot    writes docs/images/report.png
 """
 
 import shutil
@@ -62,6 +63,20 @@ def draw(browser, folder):
     return seconds
 
 
+def screenshot():
+    """The first screen of the report on a real cohort."""
+    cohort = COHORTS["diabimmune"]
+    taxonomy = cohort.frame("taxonomy")["Taxon"]
+    model = fit_topics(cohort.study(), TopicSettings(n_topics=cohort.n_topics))
+    with TemporaryDirectory() as directory, sync_playwright() as playwright:
+        folder = Path(directory)
+        write_summary(folder, analysis_of(model, None, None, [], taxonomy, 0), taxonomy)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1120, "height": 730})
+        page.goto((folder / "index.html").as_uri())
+        page.screenshot(path=Path(__file__).parents[1] / "docs" / "images" / "report.png")
+
+
 def main(names):
     print("| Study | Page, MB | With downloads, MB | Writing, CPU s | Drawing, s |")
     print("| --- | --- | --- | --- | --- |")
@@ -80,4 +95,7 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or CASES)
+    if sys.argv[1:] == ["screenshot"]:
+        screenshot()
+    else:
+        main(sys.argv[1:] or CASES)

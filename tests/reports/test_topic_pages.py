@@ -208,10 +208,10 @@ def test_the_page_of_contrasts(tmp_path, open_report):
     write_contrasts(tmp_path, findings.model, findings.contrasts, (), findings.taxonomy)
     report = open_report(tmp_path)
     for expected in (
-        "Topic 1 (a group that is 61% Bacteroides) is up to 20 points lower (10 to 30)",
-        "Bacteroides itself is 4.0 points lower (2.0 to 6.0)",
-        "Topic 2 (a group that is 61% Blautia) follows a steady course, on which “caesarean” is "
-        "2.1 months behind “vaginal” (95% interval 1.2 to 3.0)",
+        "Topic 1 (a group that is 61% Bacteroides) is modelled as up to 20 points lower (10 to 30)",
+        "over the study, Bacteroides is 4.0 points lower (2.0 to 6.0)",
+        "Topic 2 (a group that is 61% Blautia) changes steadily over time, and does so 2.1 months "
+        "later in “caesarean” than in “vaginal” (95% interval 1.2 to 3.0)",
     ):
         assert expected in report.text(".findings")
     assert "The reference level was “vaginal” for delivery" in report.text("blockquote")
@@ -232,7 +232,7 @@ def test_dates_read_as_days(tmp_path):
     dated = replace(study, visits=replace(study.visits, time_origin="2020-01-31"))
     findings.model = replace(findings.model, study=dated)
     text = page_text(findings, tmp_path)
-    for expected in ("at day 3 to 6", "2.1 days behind", "days since 2020-01-31"):
+    for expected in ("at day 3 to 6", "2.1 days later", "days since 2020-01-31"):
         assert expected in text
 
 

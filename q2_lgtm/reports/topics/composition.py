@@ -102,18 +102,19 @@ def _shares_over_time(curves: LatentCurves, names: Names) -> alt.LayerChart:
         topic=rows["topic"].map(names.long),
         number=pd.Index(names.long).get_indexer(rows["topic"]),
     )
+    legend = {"title": None, "labelLimit": 400}
     areas = (
         alt.Chart(rows)
         .mark_area(stroke="white", strokeWidth=0.75)
         .encode(
             x=position_axis(names.time_axis),
             y=alt.Y("share:Q", title="Share", axis={"format": "%"}, scale={"domain": [0, 1]}),
-            color=alt.Color("topic:N", scale=topic_scale(names.long.values()), title=None),
+            color=alt.Color("topic:N", scale=topic_scale(names.long.values()), legend=legend),
             order=alt.Order("number:Q", sort="descending"),
             tooltip=["topic:N", alt.Tooltip("share:Q", format=".1%")],
         )
     )
     height = max(240, 17 * len(names.long))
     return alt.layer(
-        areas, *episode_layers(names.episodes, labelled=True), width=680, height=height
+        areas, *episode_layers(names.episodes, labelled=True), width=600, height=height
     )

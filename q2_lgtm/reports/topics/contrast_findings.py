@@ -31,7 +31,7 @@ def differences(contrasts: TopicContrasts, covariate: str, names: Names) -> Mark
         topics = _peaks(peaks[peaks["level"] == level], names)
         own = _features(features[features["level"] == level], names)
         if topics and own:
-            own = rich("{}. Over the study, {}", topics, own)
+            own = rich("{}. In their own abundance over the study, {}", topics, own)
         elif own:
             own = rich("no topic differs clearly, but {}", own)
         lines.append(
@@ -46,7 +46,7 @@ def _peaks(peaks: pd.DataFrame, names: Names) -> Markup:
     """The largest each way."""
     return Markup(", and ").join(
         rich(
-            "{} is up to {}, {}",
+            "{} is modelled as up to {}, {}",
             names.topic(row.topic),
             points((row.difference, row.lower, row.upper)),
             names.span(row.covariate, row.time, row.time),
@@ -59,7 +59,7 @@ def _features(features: pd.DataFrame, names: Names) -> Markup:
     rows = features.head(_MOST_FEATURES)
     sizes = map(points, rows[["difference", "lower", "upper"]].to_numpy())
     named = zip(names.features(rows["feature"]), sizes, strict=True)
-    return listed(rich("<i>{}</i> itself is {}", name, size) for name, size in named)
+    return listed(rich("<i>{}</i> is {}", name, size) for name, size in named)
 
 
 def longest_delay(delays: pd.DataFrame, names: Names) -> list[Markup]:
@@ -72,12 +72,13 @@ def longest_delay(delays: pd.DataFrame, names: Names) -> list[Markup]:
     shortest, longest = map(rounded, sorted([abs(row.lower), abs(row.upper)]))
     return [
         rich(
-            "{} follows a steady course, on which “{}” is {} {} {} “{}” ({} interval {} to {}).",
+            "{} changes steadily over time, and does so {} {} {} in “{}” than in “{}” ({} interval "
+            "{} to {}).",
             names.topic(row.topic),
-            row.level,
             rounded(abs(row.delay)),
             names.time_unit,
-            "behind" if row.delay > 0 else "ahead of",
+            "later" if row.delay > 0 else "earlier",
+            row.level,
             row.reference,
             f"{COVERAGE:.0%}",
             shortest,

@@ -37,11 +37,18 @@ from q2_lgtm.reports.topics.panels import (
     with_segments,
 )
 from q2_lgtm.reports.wording import aligned, listed
-from q2_lgtm.results.conventions import COVERAGE
+from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE, N_REARRANGEMENTS
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
 
 _MOST_FEATURES = 12  # drawn for each level
+_ONLY_A_CHANGE = ": the community changed between these times, for whatever reason."
+_FEATURE_METHODS = (
+    "Each topic and each feature was tested by randomisation on its own values, with up to "
+    f"{N_REARRANGEMENTS:,} rearrangements, at a false discovery rate of "
+    f"{FALSE_DISCOVERY_RATE:.0%}. Features' differences are adjusted differences of their own "
+    "means, with jackknife intervals."
+)
 
 
 def write_contrasts(
@@ -54,7 +61,11 @@ def write_contrasts(
     names = Names(model, taxonomy, scheduled)
     covariates = contrasts.table["covariate"].unique()
     found = {name: differences(contrasts, name, names) for name in covariates}
-    items: list[str] = [rich("<b>{}</b><br>{}", name, text) for name, text in found.items() if text]
+    items: list[str] = [
+        rich("<b>{}</b>{}<br>{}", name, _ONLY_A_CHANGE * (name in scheduled), text)
+        for name, text in found.items()
+        if text
+    ]
     if quiet := [name for name, text in found.items() if not text]:
         text = "Nothing both passes its test and differs clearly for {}."
         items.append(rich(text, listed(quiet, 20)))
@@ -62,11 +73,12 @@ def write_contrasts(
         f"Only topics and {names.noun} that passed their own tests are named. Sizes are in "
         f"percentage points, with {COVERAGE:.0%} intervals."
     )
-    opening = Section("Findings", [Findings(items), Notes(names.notes)])
+    opening = Section("Findings", [Findings(items), Notes([*names.notes, *contrasts.notes])])
     first = [name for name, text in found.items() if text]
     references = contrasts.table.groupby("covariate")["reference"].first()
     references = references[references.index.isin(names.levels)].to_dict()
     methods = [*model_methods(model), *reference_methods(references), *band_methods(model, True)]
+    methods.append(_FEATURE_METHODS * contrasts.features_are_tested)
     sections = [opening, contrasts_section(contrasts, first, names), methods_section(methods)]
     write_page(folder, "Contrasts", study_size(model), sections)
 
@@ -83,7 +95,7 @@ def contrasts_section(contrasts: TopicContrasts, first: Sequence[str], names: Na
     present = contrasts.table["covariate"].unique().tolist()
     order = [name for name in dict.fromkeys([*first, *present]) if name in present]
     options = {name: _blocks(contrasts, name, names) for name in order}
-    return Section("Contrasts", [Choice("Covariate", options), Notes(contrasts.notes)])
+    return Section("Contrasts", [Choice("Covariate", options)])
 
 
 def _blocks(contrasts: TopicContrasts, covariate: str, names: Names) -> list[Block]:

@@ -13,6 +13,7 @@ from q2_lgtm.reports.topics.layers import field, layer
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.panels import (
     MOST_LEVELS,
+    NAME_AXIS,
     by_topic,
     curve_layers,
     level_colours,
@@ -137,7 +138,7 @@ def subjects_section(curves: LatentCurves, names: Names) -> Section:
         .encode(
             x=alt.X("effect:Q", title="Difference in share (percentage points)"),
             y=alt.Y(
-                "topic:N", scale={"domain": topics, "type": "band", "padding": 0.5}, title=None
+                "topic:N", scale={"domain": topics, "type": "band", "padding": 0.5}, axis=NAME_AXIS
             ),
             yOffset="height:Q",
             color=alt.Color("topic:N", scale=topic_scale(topics), legend=None),
@@ -155,7 +156,7 @@ def subjects_section(curves: LatentCurves, names: Names) -> Section:
     )
     if len(drawn) < len(effects):
         caption += f" These are {len(drawn):,} of {len(effects):,} subjects; its TSV has all."
-    chart = (zero + dots).properties(width=700, height=48 * len(topics))
+    chart = (zero + dots).properties(width=640, height=48 * len(topics))
     listing = Details("Each subject, by ID", [_subject_table(effects, names)])
     return Section("Subjects", [Figure("subject-effects", chart, caption), listing])
 

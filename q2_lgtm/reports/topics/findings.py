@@ -234,12 +234,11 @@ def _time(analysis: Analysis, row: pd.Series, names: Names) -> str:
     if analysis.scheduled:
         shared = rich(", which includes what changed with {}", listed(analysis.scheduled))
     moves = course(analysis.topics, passed_topics(analysis.effects, names.time), names)
-    if not moves:
-        moves = rich("No topic has a clear course.")
-        for tested in with_findings(analysis.features, names.time).values():
-            moves = rich(
-                "No topic has a clear course, but {}", leading_feature(analysis.features, tested)
-            )
+    view = analysis.features
+    if not moves and view and (found := with_findings(view, names.time)):
+        (tested,) = found.values()
+        moves = rich("No topic has a clear course, but {}", leading_feature(view, tested))
+    moves = moves or rich("No topic has a clear course.")
     return _joined([rich("{} {}{}.", time, _size(row), shared), moves])
 
 

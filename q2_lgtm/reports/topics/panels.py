@@ -20,7 +20,7 @@ _TOPIC_COLOURS = (
     *("#999933", "#cc6677", "#117733", "#bbdde6"),
 )
 
-NAME_AXIS = {"title": None, "ticks": False, "labelLimit": 340, "labelPadding": 5}
+NAME_AXIS = {"title": None, "ticks": False, "labelLimit": 380, "labelPadding": 5}
 
 
 def topic_palette(n_topics: int) -> list[str]:

@@ -39,15 +39,20 @@ def write_summary(folder: Path, analysis: Analysis, taxonomy: pd.Series | None) 
     model, curves, effects = analysis.model, analysis.curves, analysis.effects
     contrasts, selection = analysis.contrasts, analysis.selection
     names = Names(model, taxonomy, analysis.scheduled)
+    topics = topics_section(model, curves, names)
+    if selection:
+        choice = selection_section(named_as_in(selection, model, names), taxonomy)
+        topics = _extended(topics, Details(choice.title, choice.blocks))
     sections = [
         Section("Findings", _opening(analysis, names)),
-        topics_section(model, curves, names),
+        topics,
         importance_section(effects, names),
         curves_section(model, curves, effects, names),
     ]
     if contrasts:
         order = ranked(effects).index.tolist()
-        sections.append(contrasts_section(of_passed_topics(contrasts, effects), order, names))
+        compared = contrasts_section(of_passed_topics(contrasts, effects), order, names)
+        sections.append(_extended(compared, Notes(contrasts.notes)))
     if analysis.recovery and (section := recovery_section(analysis.recovery, taxonomy)):
         sections.append(section)
     if analysis.features:
@@ -59,10 +64,12 @@ def write_summary(folder: Path, analysis: Analysis, taxonomy: pd.Series | None) 
     sections.append(subjects_section(curves, names))
     if model.reference:
         sections.append(reference_section(model.reference, names))
-    if selection:
-        sections.append(selection_section(named_as_in(selection, model, names), taxonomy))
     sections += [fit_section(model), methods_section(_methods(analysis))]
     write_page(folder, "Topics over time", study_size(model), sections)
+
+
+def _extended(section: Section, block: Block) -> Section:
+    return Section(section.title, [*section.blocks, block])
 
 
 def _methods(analysis: Analysis) -> list[str]:
