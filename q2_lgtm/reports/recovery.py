@@ -88,6 +88,9 @@ class _Wording:
                 f"(Bray-Curtis {peak['distance']:.2f}, against {peak['ordinary']:.2f} ordinarily). "
                 f"{self._outcome()}"
             )
+            if n_taxa := (response.taxa["q_value"] <= FALSE_DISCOVERY_RATE).sum():
+                taxa = "1 taxon was" if n_taxa == 1 else f"{n_taxa:,} taxa were"
+                text += f" {taxa} still changed at the end."
         return rich("After <b>{}</b>{}, {}", self.title, self._start(), text)
 
     def details(self) -> str:

@@ -37,5 +37,6 @@ def test_the_page_marks_the_phases_and_keeps_names_as_text(tmp_path, open_report
     report = open_report(tmp_path).show_everything()
     assert f"After {HOSTILE}: {HOSTILE} began" in report.text()
     assert "had not come back by the last visit, at day 19" in report.text()
+    assert "1 taxon was still changed at the end." in report.text()
     assert "1 still higher: Klebsiella" in report.text()
     assert ">end</text>" in report.download("#figure-recovery-1")
