@@ -136,7 +136,7 @@ class _TimeCourse:
             n_controls=self._n_subjects(displacement.samples.query("not is_exposed")["row"]),
             yardstick=displacement.yardstick,
             curve=curve.dropna(subset="distance"),
-            samples=self._samples(),
+            samples=self._exposed[["course", "time", "distance"]].dropna(),
             outcome=outcome,
             tested_until=self._early[-1],
             peak_time=self._times[self._peak],
@@ -168,11 +168,6 @@ class _TimeCourse:
             ordinary=distances - curve["excess"],
             n_subjects=self._exposed.groupby("visit")["row"].agg(self._n_subjects),
         )
-
-    def _samples(self) -> pd.DataFrame:
-        visits, exposed = self._study.visits, self._exposed.dropna(subset="distance")
-        subjects = visits.subject_ids[visits.subjects[exposed["row"]]]
-        return exposed[["course", "time", "distance"]].assign(subject=subjects)
 
     def _n_subjects(self, rows: pd.Series) -> int:
         return len(np.unique(self._study.visits.subjects[rows]))

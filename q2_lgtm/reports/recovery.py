@@ -218,7 +218,7 @@ def _figure(response: Response, wording: _Wording, name: str) -> Figure:
     if response.n_subjects <= _MOST_LINES:
         samples = response.samples.assign(time=response.samples["time"] + wording.origin)
         lines = alt.Chart(samples).mark_line(color=GREY, opacity=0.45, strokeWidth=0.8)
-        layers.append(lines.encode(x, y("distance"), detail="course:N", tooltip=["subject:N"]))
+        layers.append(lines.encode(x, y("distance"), detail="course:N"))
         caption += ". Grey: each subject"
     layers.append(base.mark_line(color=BLUE, point=True).encode(y("distance")))
     chart = alt.layer(*layers).properties(width=640, height=260, title=wording.title)

@@ -55,7 +55,9 @@ class Response:
     n_controls: int
     yardstick: Yardstick
     curve: pd.DataFrame
-    samples: pd.DataFrame  # the exposed ones' `subject`, `course` (a series), `time` and `distance`
+    samples: (
+        pd.DataFrame
+    )  # exposed ones: `course` (a number for each series), `time` and `distance`
     outcome: Outcome
     tested_until: float  # the last visit of those that say whether it changed at all
     peak_time: float
