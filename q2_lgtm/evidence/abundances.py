@@ -12,6 +12,7 @@ from q2_lgtm.evidence.linear_algebra import ROUNDING
 from q2_lgtm.evidence.responses import CELLS_AT_ONCE, blocks
 from q2_lgtm.evidence.score_test import ScoreTest
 
+FEWEST_FOR_A_SCALE = 5  # among fewer features, no majority can be seen to stay put
 # A feature seems to change past this Bayes factor, which about one null feature in twenty reaches.
 _SEEMS_TO_CHANGE = 6.0
 # A feature's variance in logs is shrunk towards a typical one, as if from a few more samples.
@@ -35,6 +36,10 @@ class Abundances:
     loads: np.ndarray | None = None  # (samples,) what turns proportions into absolute abundances
     in_reference: np.ndarray | None = None  # (features,) a mask; by default all of them
     depth_residuals: np.ndarray | None = None  # (samples,) log depths, less the covariate's part
+    features: "Abundances | None" = (
+        None  # for genera or families: the features, which set the scale
+    )
+    given_scales: np.ndarray | None = None  # (samples,) in place of the samples' own
 
     view_weights = (0.3, 0.7)  # chosen on planted effects, where the second view finds more
 
@@ -52,7 +57,9 @@ class Abundances:
         """
         if self.loads is not None:
             return 1 / self.loads
-        if not self.compositional:
+        if self.given_scales is not None:
+            return self.given_scales
+        if not self.compositional or self.n_responses < FEWEST_FOR_A_SCALE:
             return np.ones(self.values.shape[0])
         n_samples, precisions = self.values.shape[0], np.empty(self.n_responses)
         in_reference = np.ones(self.n_responses) if self.in_reference is None else self.in_reference
@@ -71,18 +78,23 @@ class Abundances:
             return np.zeros((len(rows), 0))
         return self.depth_residuals[rows, None]
 
-    def views(self, rows: np.ndarray, columns: slice) -> np.ndarray:
+    def views(self, rows: np.ndarray, columns: slice, ranked: bool) -> np.ndarray:
         cells = self.values[:, columns][rows]
         n_samples, n_features = cells.shape
         n_present = np.diff(cells.indptr)
         features = np.arange(n_features).repeat(n_present)
-        ranks = _ranks_within(np.log(cells.data / self.scales[rows][cells.indices]), features)
-        views = np.empty((n_samples, 2, n_features), np.float32)
+        logs = np.log(cells.data / self.scales[rows][cells.indices])
+        views = np.full((n_samples, 2, n_features), np.nan, np.float32)
+        if not ranked:  # plain logs, with a zero at half the least value
+            views[cells.indices, :, features] = logs[:, None]
+            least = np.nan_to_num(np.fmin.reduce(views[:, 0], axis=0))
+            views[:, 0] = np.fmax(views[:, 0], least - np.log(2))
+            return views
+        ranks = _ranks_within(logs, features)
         present = n_present.clip(1, n_samples - 1e-6) / n_samples
         # The mean of the scores that the zeros would have had, could they have been ranked.
         views[:, 0] = 1 + present * np.log(present) / (1 - present)
         views[cells.indices, 0, features] = -np.log((n_present[features] - ranks + 0.5) / n_samples)
-        views[:, 1] = np.nan
         views[cells.indices, 1, features] = ndtri((ranks - 0.5) / n_present[features])
         return views
 
@@ -121,17 +133,22 @@ def second_pass(
     all others seem to rise. At least half stay. Depths are matched anew on that scale. And each
     feature's (regressors, features) weights lean towards the times at which the others changed.
     """
-    typical = _typical_features(thinned, test.comparison)
-    prior = test.comparison.weights[:, None]
-    weighted = prior * test.bayes_factors(replace(thinned, in_reference=typical))
+    comparison, features = test.comparison, whole.features
+    finest = thinned if features is None else features.at_common_depth(comparison, seed)
+    finest = replace(finest, in_reference=_typical_features(finest, comparison), loads=None)
+    prior = comparison.weights[:, None]
+    weighted = prior * test.bayes_factors(replace(thinned, given_scales=finest.scales))
     overall = weighted.sum(axis=0)
     in_reference = overall <= max(_SEEMS_TO_CHANGE, np.median(overall))
-    if whole.depths is not None:
-        scales = replace(thinned, in_reference=in_reference, loads=None).scales
-        thinned = whole.at_common_depth(test.comparison, seed, scales)
+    if features is None:
+        finest = replace(finest, in_reference=in_reference)
+    matched = whole.at_common_depth(comparison, seed, finest.scales)
+    given_scales = None if features is None else finest.scales
     posterior = weighted / (overall + _PRIOR_ODDS_AGAINST)
     weights = posterior.sum(axis=1, keepdims=True) - posterior + prior
-    return replace(thinned, in_reference=in_reference), weights / weights.sum(axis=0)
+    return replace(
+        matched, in_reference=in_reference, given_scales=given_scales
+    ), weights / weights.sum(axis=0)
 
 
 def _typical_features(abundances: Abundances, comparison: Comparison) -> np.ndarray:

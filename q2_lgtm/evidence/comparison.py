@@ -29,7 +29,9 @@ class Comparison:
     time_course: np.ndarray  # (samples, columns): the part of the nuisance that is time's
     others: tuple[Term, ...]
     own_controls: bool  # whether each subject is compared only with itself
-    test: Test = Test.SIGN_FLIP
+    test: Test = Test.SIGN_FLIP  # the usual one, until `with_test` finds that it needs another
+    # A difference of differences depends on the scale: ranks would find one where logs have none.
+    compares_differences: bool = False
 
     @property
     def regressors(self) -> np.ndarray:

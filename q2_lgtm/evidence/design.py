@@ -64,7 +64,7 @@ class Design:
         columns = [_smooth_trend(self.series), *(term.values for term in terms)]
         curves = [products(t.values, self.series.trend(3)[:, 1:]) for t in terms if t.has_curves]
         has_room = 2 * sum(part.shape[1] for part in curves) <= len(self.series)
-        return np.hstack(columns + curves * has_room)
+        return np.hstack(columns + curves if has_room else columns)
 
     def explained_by_time(self, name: str) -> float:
         """The share of a covariate's or event's variation that the time point accounts for."""
@@ -77,7 +77,7 @@ class Design:
         return _is_scheduled(term.subset(term.recorded), self.series.subset(term.recorded))
 
     def effect(self, name: str, pair: Pair | None = None) -> Comparison:
-        """Of all of a covariate's levels at once, or of one pair. Its test is yet to be chosen."""
+        """Of all of a covariate's levels at once, or of one pair."""
         if name == self.visits.columns.state:
             return self._time(pair)
         rows, series, term, others = self._taking_part(name, pair)
@@ -88,10 +88,20 @@ class Design:
         )
         # Who gets a treatment or an event is seldom chance, so subjects are their own controls.
         own_controls = not term.is_fixed and _changes_within_subjects(term, series, series.trend(3))
-        time_course = _time_course(series, term)
-        if own_controls:
-            time_course = np.hstack([time_course, _carriers_trend(series, term)])
-        return Comparison(rows, series, term, curves, time_course, others, own_controls)
+        own_trend = _carriers_trend(series, term) if own_controls else np.zeros((len(rows), 0))
+        time_course = np.hstack([_time_course(series, term), own_trend])
+        # Without their own trend, carriers' changes are held against the other subjects'.
+        against_others = own_controls and not own_trend.size and not _carries(series, term).all()
+        return Comparison(
+            rows,
+            series,
+            term,
+            curves,
+            time_course,
+            others,
+            own_controls,
+            compares_differences=against_others or term.name in self.visits.columns.interacting,
+        )
 
     def change(self, name: str, pair: Pair | None = None) -> Comparison | None:
         """For a fixed covariate: whether groups differ after baseline by more or less than at it.
@@ -120,7 +130,16 @@ class Design:
             bumps[after[:, 0]] = later
         others_changes = [other.values * after for other in others if other.is_fixed]
         time_course = np.hstack([_time_course(series, term), after, *others_changes])
-        return Comparison(rows, series, term, np.hstack([after, bumps]), time_course, others, True)
+        return Comparison(
+            rows,
+            series,
+            term,
+            np.hstack([after, bumps]),
+            time_course,
+            others,
+            own_controls=True,
+            compares_differences=True,
+        )
 
     def at_baseline(self, name: str, pair: Pair | None = None) -> Comparison | None:
         """For a fixed covariate: whether groups differed before treatment."""
@@ -139,7 +158,7 @@ class Design:
         carries = _carries(series, term)
         if not (effect.own_controls and is_lasting) or term.is_quantity or carries.all():
             return None
-        return replace(effect, time_course=_time_course(series, term))
+        return replace(effect, time_course=_time_course(series, term), compares_differences=True)
 
     def _time(self, pair: Pair | None) -> Comparison:
         """A covariate on a shared schedule is part of time's effect, not a rival to it."""
@@ -147,7 +166,7 @@ class Design:
         series = self.series.subset(rows)
         term = time_term(self.visits.columns.state, series)
         rivals = tuple(
-            replace(other.subset(rows), has_curves=False)
+            _rival_of_time(other.subset(rows), series)
             for name, other in self.terms.items()
             if self.explained_by_time(name) <= SHARED
         )
@@ -166,6 +185,7 @@ class Design:
         if pair is None or term.n_main == 1:
             return term.commonest()
         values = pair.exposure * (1 if pair.modifier is None else pair.modifier)
+        values = np.where(term.recorded, values, np.nan)
         return Term.of(name, values[:, None], is_fixed=term.is_fixed, has_curves=term.has_curves)
 
     def _taking_part(
@@ -176,13 +196,13 @@ class Design:
         usable = _usable_rows(self.series.subjects, term, others) & allowed
         rows = np.flatnonzero(usable if pair is None else usable & pair.rows)
         if not len(rows) or not np.ptp(term.main[rows], axis=0).any():
-            raise UntestableError(INSEPARABLE)
+            raise UntestableError("one side has no samples with values")
         kept = tuple(other.subset(rows) for other in others)
         return rows, self.series.subset(rows), term.subset(rows), kept
 
 
 def with_test(comparison: Comparison) -> Comparison:
-    """The comparison with the randomisation that its design allows."""
+    """The comparison with permutations or shifts in place of sign flips, where it needs them."""
     series, term, information = comparison.series, comparison.term, comparison.information
     if comparison.test == Test.SCHEDULE_SHIFT:
         return comparison
@@ -193,6 +213,9 @@ def with_test(comparison: Comparison) -> Comparison:
             raise UntestableError("too few subjects to tell a shared trend from their own drifts")
         return comparison
     if term.is_fixed and series.is_fixed_for_clusters(term.values):
+        _, sizes = np.unique(series.cluster_means(term.main).round(9), axis=0, return_counts=True)
+        if len(sizes) == 2 and sizes.min() == 1:
+            raise UntestableError("one side is a single subject")
         return replace(comparison, test=Test.PERMUTATION)
     lengths = series.lengths[np.unique(series.subjects[series.within_subjects(term.main).any(1)])]
     # Cage mates' shifts would not be independent.
@@ -200,7 +223,7 @@ def with_test(comparison: Comparison) -> Comparison:
     can_shift = is_independent and np.log(lengths).sum() >= np.log(FEWEST_ARRANGEMENTS)
     # Long series have many shifts, where six or seven subjects have few patterns of signs.
     is_long = can_shift and np.median(lengths) >= FEWEST_ARRANGEMENTS
-    if _is_widespread(information, FEWEST_TO_FLIP + 2 * is_long):
+    if _is_widespread(information, FEWEST_TO_FLIP + 2 if is_long else FEWEST_TO_FLIP):
         return comparison
     if not can_shift:
         raise UntestableError(TOO_FEW)
@@ -215,6 +238,13 @@ def _inseparable(comparison: Comparison) -> str:
             is_time_enough = not replace(comparison, others=()).information.any()
             return f"can't be separated from {'time' if is_time_enough else repr(other.name)}"
     return INSEPARABLE
+
+
+def _rival_of_time(term: Term, series: Series) -> Term:
+    """What changes within subjects only as time does, such as age, counts by its subject's mean."""
+    if not _changes_within_subjects(term, series, series.trend(3)):
+        term = replace(term, values=series.subject_means(term.values))
+    return replace(term, has_curves=False)
 
 
 def _explained_by_time(term: Term, series: Series) -> float:
@@ -309,7 +339,8 @@ def _carries(series: Series, term: Term) -> np.ndarray:
 def _is_widespread(information: np.ndarray, n_clusters: int) -> bool:
     """Whether this many clusters each hold a fair part of it, or the many lesser ones together.
 
-    Signs of clusters with a tenth of the largest's information still change a score visibly.
+    Flipping a cluster with a tenth of the largest's information still changes a score visibly. So
+    does a crowd of small ones that hold 15% of it all, not counting the two that just fell short.
     """
     falling = np.sort(information)[::-1]
     rest = falling[n_clusters - 1 :]
@@ -329,7 +360,8 @@ def _usable_rows(subjects: np.ndarray, term: Term, others: list[Term]) -> np.nda
             by_subject = term.is_fixed or other.is_fixed
             n_units = len(np.unique(subjects[both])) if by_subject else both.sum()
             overlap = mine.T @ theirs  # its squares sum to the squared canonical correlations
-            # Related: a correlation above 0.2, and above what chance commonly gives.
+            # Related: a correlation above 0.2, and above chance. By chance, n_units times the sum
+            # is a chi-squared with `overlap.size` degrees of freedom; for one, 5% of those pass 4.
             if np.square(overlap).sum() > max(0.2**2, (overlap.size + 3) / n_units):
                 rows &= other.recorded
     return rows

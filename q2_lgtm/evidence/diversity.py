@@ -7,10 +7,11 @@ from scipy.sparse.linalg import norm
 from scipy.special import entr, gammaln
 
 from q2_lgtm.evidence.design import Design
+from q2_lgtm.evidence.linear_algebra import ROUNDING, residuals
 from q2_lgtm.results.feature_effects import CHANGE, DISTANCE, RICHNESS, SHANNON
 from q2_lgtm.study import Study, Visits
 from q2_lgtm.study.errors import counted
-from q2_lgtm.study.grouping import summing
+from q2_lgtm.study.grouping import centred, summing
 from q2_lgtm.study.table import closed
 
 _TOO_SHALLOW = 0.05  # the share of samples given up, so that one failed library can't set the depth
@@ -56,7 +57,7 @@ def bray_curtis(first: csr_matrix, second: csr_matrix) -> np.ndarray:
 
 
 def change_from_previous(profiles: csr_matrix, lines: np.ndarray, design: Design) -> np.ndarray:
-    """Bray-Curtis from the visit before, as it would be after the study's median gap."""
+    """Bray-Curtis from the visit before, as it would be after the usual gap."""
     times = design.series.times
     visits, visit_of = np.unique(
         lines + 1j * times, return_inverse=True
@@ -64,19 +65,17 @@ def change_from_previous(profiles: csr_matrix, lines: np.ndarray, design: Design
     previous = np.maximum(visit_of - 1, 0)
     gaps = np.where(visits.real[previous] == lines, times - visits.imag[previous], 0)
     earlier = closed(summing(visit_of, len(visits)) @ profiles)[previous]
-    return _at_median_gap(bray_curtis(profiles, earlier), gaps, design)
+    return _at_usual_gap(bray_curtis(profiles, earlier), gaps, design)
 
 
 def distance_from_baseline(profiles: csr_matrix, lines: np.ndarray, design: Design) -> np.ndarray:
     """Bray-Curtis from the mean of the subject's baseline samples or, if the study has no
-    baseline, from its first visit, as it would be after the median time since."""
+    baseline, from its first visit."""
     times = pd.Series(design.series.times)
-    elapsed = (times - times.groupby(lines).transform("min")).to_numpy()
-    is_baseline = elapsed == 0 if design.baseline is None else design.baseline
+    is_first = (times == times.groupby(lines).transform("min")).to_numpy()
+    is_baseline = is_first if design.baseline is None else design.baseline
     sums = summing(lines[is_baseline], lines.max() + 1) @ profiles[is_baseline]
     distances = bray_curtis(profiles, closed(sums)[lines])
-    if design.baseline is None:
-        return _at_median_gap(distances, elapsed, design)
     return np.where(~is_baseline & np.isin(lines, lines[is_baseline]), distances, np.nan)
 
 
@@ -90,15 +89,17 @@ def _lines(visits: Visits) -> np.ndarray:
     return frame.groupby(keys, observed=True, dropna=False).ngroup().to_numpy()
 
 
-def _at_median_gap(distances: np.ndarray, gaps: np.ndarray, design: Design) -> np.ndarray:
-    """Less what a longer gap adds, given time and the covariates. Blank where the gap is 0.
+def _at_usual_gap(distances: np.ndarray, gaps: np.ndarray, design: Design) -> np.ndarray:
+    """Less what a gap adds that is longer than is usual at its time. Blank where the gap is 0.
 
-    Groups that were sampled less often would otherwise seem less stable.
+    Groups that were sampled less often would otherwise seem less stable. Gaps that all subjects
+    share can't be told from time, and are left as they are.
     """
     rows, adjusted = gaps > 0, np.full(len(gaps), np.nan)
     if rows.any():
-        log_gaps = np.log(gaps[rows] / np.median(gaps[rows]))
-        columns = np.column_stack([log_gaps, design.nuisance[rows]])
-        slope = np.linalg.lstsq(columns, distances[rows], rcond=1e-9)[0][0]
-        adjusted[rows] = distances[rows] - max(slope, 0) * log_gaps
+        log_gaps = np.log(gaps[rows, None])
+        unusual = centred(log_gaps, design.series.time_points[rows])
+        own = residuals(unusual, design.nuisance[rows])[:, 0]  # not what a covariate explains
+        slope = own @ distances[rows] / (own @ own + ROUNDING)
+        adjusted[rows] = (distances[rows] - max(slope, 0) * unusual[:, 0]).clip(0, 1)
     return adjusted

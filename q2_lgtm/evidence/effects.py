@@ -14,7 +14,7 @@ from q2_lgtm.evidence.design import Design
 from q2_lgtm.evidence.estimates import Contrast, Estimate
 from q2_lgtm.evidence.levels import Pair, pairs_of
 from q2_lgtm.evidence.p_values import q_values
-from q2_lgtm.evidence.responses import Measurements, Responses, blocks
+from q2_lgtm.evidence.responses import NO_VARIATION, Measurements, Responses, blocks
 from q2_lgtm.evidence.score_test import ScoreTest
 from q2_lgtm.evidence.series import N_PERIODS, equal_spans
 from q2_lgtm.results.conventions import NO_TEST, Test
@@ -61,8 +61,7 @@ def estimate_effects(
     """
     rows, periods = [], []
     for name, family in work:
-        for pair in pairs_of(design.visits, name, references):
-            pair = pair if family.recorded is None else pair.only(family.recorded)
+        for pair in pairs_of(design.visits, name, references, family.recorded):
             overall, by_period = _PairEffects(design, pair, family, seed).columns()
             rows.append(overall)
             periods += by_period
@@ -86,13 +85,17 @@ class _PairEffects:
             comparison = design.effect(pair.covariate, pair)
         except UntestableError as reason:
             return self._labels | {"test": f"{NO_TEST}{reason}"}, []
+        if isinstance(self._family.tested, Measurements) and self._family.tested.is_constant(
+            comparison.rows
+        ):
+            return self._labels | {"test": f"{NO_TEST}{NO_VARIATION}"}, []
         tested, responses = self._test(comparison)
-        columns = self._labels | tested | self._behind(comparison.rows)
+        columns: Columns = self._labels | tested | self._behind(comparison.rows)
         periods = list(_periods(comparison, pair))
         contrasts = [Contrast(comparison, pair), *(contrast for _, contrast in periods)]
         sizes = self._sizes(contrasts, responses)
         columns |= sizes[0] | self._means(contrasts[0]) | self._prevalence(contrasts[0], responses)
-        columns |= self._change(comparison, columns["p_value"])
+        columns |= self._change_and_baseline(comparison, columns["p_value"])
         by_period = [
             self._labels | span | size | self._means(contrast)
             for (span, contrast), size in zip(periods, sizes[1:], strict=True)
@@ -113,10 +116,10 @@ class _PairEffects:
             responses, weights = second_pass(whole, responses, test, self._seed)
         return {"p_value": test.p_values(responses, weights), "test": test.name}, responses
 
-    def _change(self, main: Comparison, main_p_values: np.ndarray) -> Columns:
+    def _change_and_baseline(self, main: Comparison, main_p_values: np.ndarray) -> Columns:
         if main.test == Test.PAIRED_SIGN_FLIP:
             return {"change_p_value": main_p_values}
-        columns = {}
+        columns: Columns = {}
         if change := _if_possible(self._design.change, self._pair):
             tested, responses = self._test(change)
             (sizes,) = self._sizes([Contrast(change, self._pair)], responses)
@@ -160,7 +163,7 @@ class _PairEffects:
             side = contrast.rows[contrast.at_level == at_level]
             weights = np.zeros(len(self._design.series))
             weights[side] = (1 if loads is None else loads[side]) / max(len(side), 1)
-            means[name] = weights @ self._reported
+            means[name] = weights @ self._reported if len(side) else np.nan
         return means
 
     def _behind(self, rows: np.ndarray) -> Columns:

@@ -107,14 +107,16 @@ class Contrast:
         """Of the means of (rows, responses) values, none of them negative."""
         if not self.is_estimable:
             return _unknown(values)
-        parts, is_present = self._parts(values), values > 0
-        # As Haldane's correction does, each cell gains half of a typical non-zero sample.
-        logs = np.log(values, out=np.zeros_like(values), where=is_present)
-        typical = np.exp(logs.sum(axis=0) / np.maximum(is_present.sum(axis=0), 1))
-        floor = typical / len(values)
+        # As in Haldane's correction, each cell gains a little of a typical non-zero value. That of
+        # the lower side is taken, so that the higher can't swamp it.
+        typical = np.array([_typical(values[side]) for side in (self.at_level, ~self.at_level)])
+        floor = np.nan_to_num(np.fmin(*typical), nan=1.0) / len(values)
+        parts = self._parts(values)
         estimate = self._cell_weights @ np.log2(parts.sum(axis=1) + floor)
         replicates = np.log2(self._left_out(parts).clip(min=0) + floor)
-        return self._with_interval(estimate, replicates)
+        _, *ends = self._with_interval(estimate, replicates)
+        # A side with nothing but zeros puts no bound on the ratio.
+        return Estimate(estimate, *np.where(np.isnan(typical).any(axis=0), np.nan, ends))
 
     def _parts(self, values: np.ndarray) -> np.ndarray:
         """(cells, clusters, responses)"""
@@ -139,9 +141,11 @@ def _regression(comparison: Comparison, pair: Pair, among: np.ndarray | None) ->
     strata = np.zeros(len(rows), int)
     if pair.modifier is not None:  # a difference of differences
         exposure, strata = exposure * pair.modifier[rows], (pair.modifier[rows] > 0.5).astype(int)
-    elif comparison.own_controls and comparison.term.is_fixed:  # the change after baseline
-        strata = pair.at_level[rows].astype(int)
-    elif comparison.own_controls:  # subjects who never change show what time did
+    if comparison.own_controls and comparison.term.is_fixed:  # the change after baseline
+        strata = 2 * strata + pair.at_level[rows]
+    elif (
+        comparison.own_controls and pair.modifier is None
+    ):  # subjects who never change show what time did
         strata = series.subject_means(np.abs(series.within_subjects(exposure[:, None])))[:, 0] > 0
     if comparison.test == Test.SCHEDULE_SHIFT:
         others = [other.values[kept] for other in comparison.others]
@@ -174,6 +178,14 @@ def _interval_factor(clusters: np.ndarray, weights: np.ndarray) -> float:
     degrees_of_freedom = max(n_effective - 1, 1)
     n_clusters = np.count_nonzero(influence)
     return stdtrit(degrees_of_freedom, (1 + COVERAGE) / 2) * np.sqrt(1 - 1 / n_clusters)
+
+
+def _typical(values: np.ndarray) -> np.ndarray:
+    """The geometric mean of each column's non-zero values, or NaN if it has none."""
+    is_present = values > 0
+    logs = np.log(values, out=np.zeros_like(values), where=is_present).sum(axis=0)
+    counts = is_present.sum(axis=0)
+    return np.where(counts > 0, np.exp(logs / counts.clip(min=1)), np.nan)
 
 
 def _unknown(values: np.ndarray) -> Estimate:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_matrix, csr_matrix
 
-from q2_lgtm.evidence.abundances import Abundances
+from q2_lgtm.evidence.abundances import FEWEST_FOR_A_SCALE, Abundances
 from q2_lgtm.evidence.effects import Family
 from q2_lgtm.results.conventions import MIN_PREVALENCE
 from q2_lgtm.results.feature_effects import FAMILY, FEATURE, GENUS, Unit
@@ -26,15 +26,15 @@ def feature_families(
 
     A rank that has no such taxon, or merges no features, is passed over.
     """
-    layer = study.layers[0]
+    layer, features = study.layers[0], None
     for rank, names, values in _ranks(study, taxonomy):
         prevalence = values.getnnz(axis=0) / values.shape[0]
         common = np.flatnonzero((prevalence >= min_prevalence) & (prevalence > 0))
         if len(common):
             kept = csc_matrix(values if len(common) == len(names) else values[:, common])
-            yield Family(
-                rank, names[common], Abundances(kept, layer.compositional, layer.depths, loads)
-            )
+            tested = Abundances(kept, layer.compositional, layer.depths, loads, features=features)
+            features = tested if rank == FEATURE else features
+            yield Family(rank, names[common], tested)
 
 
 def require_prevalent(study: Study, min_prevalence: float) -> None:
@@ -63,6 +63,12 @@ def with_loads(study: Study, loads: np.ndarray, column: str) -> tuple[Study, np.
         raise InputError(f"Column {column!r} needs loads above 0 at two times or more.")
     if is_measured.all():
         return study, loads
+    for name in study.visits.columns.covariates:
+        if study.visits.frame[name][is_measured].nunique() < 2:
+            raise InputError(
+                f"The samples that have a load in {column!r} don't differ in {name!r}. Leave out "
+                "that covariate or `load_column`."
+            )
     note = f"Left out {counted((~is_measured).sum(), 'sample')} with no load in {column!r}."
     return replace(study.subset(is_measured), notes=(*study.notes, note)), loads[is_measured]
 
@@ -80,6 +86,11 @@ def feature_notes(study: Study, families: Sequence[Family], min_prevalence: floa
         notes.append(
             f"Left out {counted(n_rare, 'feature')} found in under {100 * min_prevalence:g}% of "
             "the samples (`min_prevalence`)."
+        )
+    if study.layers[0].compositional and n_tested < FEWEST_FOR_A_SCALE:
+        notes.append(
+            f"With under {FEWEST_FOR_A_SCALE} features, fold changes are of plain proportions: one "
+            "feature's rise is the others' fall."
         )
     if study.layers[0].compositional and study.depths is None:
         notes.append(

@@ -81,15 +81,24 @@ def quartiles(values: np.ndarray) -> tuple[float, float, tuple[str, str]]:
     return low, high, (f"{high:.4g}", f"{low:.4g}")
 
 
-def pairs_of(visits: Visits, name: str, references: Mapping[str, int]) -> list[Pair]:
-    """Of time, a covariate, an event or an interaction."""
+def pairs_of(
+    visits: Visits, name: str, references: Mapping[str, int], among: np.ndarray | None = None
+) -> list[Pair]:
+    """Of time, a covariate, an event or an interaction, `among` a mask of samples or in all."""
+    among = np.ones(len(visits), bool) if among is None else among
+    return [pair.only(among) for pair in _pairs(visits, name, references, among)]
+
+
+def _pairs(
+    visits: Visits, name: str, references: Mapping[str, int], among: np.ndarray
+) -> list[Pair]:
     if name in visits.columns.interacting:
-        return list(_interaction_pairs(visits, name, references))
+        return list(_interaction_pairs(visits, name, references, among))
     if name in visits.columns.events:
         since = since_event(visits, name)
         return [Pair(name, AFTER_EVENT, NO_EVENT, (since >= 0).astype(float), since)]
     if not visits.is_categorical(name):
-        return [_quantity_pair(visits, name)]
+        return [_quantity_pair(visits, name, among)]
     column, reference = visits.frame[name].array, references[name]
     sizes = np.bincount(column.codes[column.codes >= 0], minlength=len(column.categories))
     commonest = np.sort(np.argsort(-sizes, kind="stable")[:MAX_LEVELS_WITH_CURVES])
@@ -105,8 +114,10 @@ def pairs_of(visits: Visits, name: str, references: Mapping[str, int]) -> list[P
     ]
 
 
-def _quantity_pair(visits: Visits, name: str) -> Pair:
+def _quantity_pair(visits: Visits, name: str, among: np.ndarray) -> Pair:
     values = visits.frame[name].to_numpy()
+    if visits.frame[name][among].nunique() > 1:  # the quartiles of the samples that are compared
+        values = np.where(among, values, np.nan)
     low, high, labels = quartiles(values)
     ranks = mid_ranks(values)
     distinct, first = np.unique(values, return_index=True)
@@ -115,13 +126,15 @@ def _quantity_pair(visits: Visits, name: str) -> Pair:
     return Pair(name, *labels, (ranks - start) / (end - start), visits.times, is_quantity=True)
 
 
-def _interaction_pairs(visits: Visits, name: str, references: Mapping[str, int]) -> Iterator[Pair]:
+def _interaction_pairs(
+    visits: Visits, name: str, references: Mapping[str, int], among: np.ndarray
+) -> Iterator[Pair]:
     """The first covariate's effect within each level of the second, and how those differ."""
     first, second = visits.columns.interacting[name]
-    modifiers = pairs_of(visits, second, references)
+    modifiers = pairs_of(visits, second, references, among)
     strata = {modifiers[0].reference: modifiers[0].exposure <= 0.5}
     strata |= {modifier.level: modifier.at_level for modifier in modifiers}
-    for pair in pairs_of(visits, first, references):
+    for pair in pairs_of(visits, first, references, among):
         for label, rows in strata.items():
             level, reference = (f"{side} in {label}" for side in (pair.level, pair.reference))
             yield replace(

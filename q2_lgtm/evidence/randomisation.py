@@ -42,8 +42,8 @@ class Randomisation:
     parts: csr_matrix  # (parts x forms, samples); a form is one of a part's regressors
     multipliers: np.ndarray  # (columns, arrangements, parts); a regressor is a column and a form
     part_variances: np.ndarray  # (parts, forms) of their scores, for white noise
-    # (columns, arrangements, forms): how far fitting the nuisance shrinks the variance of each
-    # arrangement's score, against the real one's. Without it, small studies reject too often.
+    # (columns, arrangements, forms) of each arrangement's score, for white noise. Fitting the
+    # nuisance shrinks some more than others; ignoring that, small studies reject too often.
     variances: np.ndarray
     own_variance: np.ndarray  # (columns,) the weight of the clusters' own scatter
     n_units: int  # independent ones, which bound a squared standardised score

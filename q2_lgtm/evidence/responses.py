@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 
 CELLS_AT_ONCE = 2**18  # of samples x responses, so that the work stays in the processor's cache
 _FEWEST_AT_ONCE = 16  # responses
+NO_VARIATION = "every sample has the same values"
 
 
 class Responses(Protocol):
@@ -23,8 +24,9 @@ class Responses(Protocol):
     def nuisance(self, rows: np.ndarray) -> np.ndarray:
         """(rows, columns) to adjust for, beside the design's own."""
 
-    def views(self, rows: np.ndarray, columns: slice) -> np.ndarray:
-        """(rows, views, columns), with NaN where a view has no value."""
+    def views(self, rows: np.ndarray, columns: slice, ranked: bool) -> np.ndarray:
+        """(rows, views, columns), with NaN where a view has no value. Unless `ranked`, all views
+        are on the scale on which effects add up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +40,20 @@ class Measurements:
     def n_responses(self) -> int:
         return self.values.shape[1]
 
+    def is_constant(self, rows: np.ndarray) -> bool:
+        return not np.ptp(self.values[rows], axis=0).any()
+
     def nuisance(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros((len(rows), 0))
 
-    def views(self, rows: np.ndarray, columns: slice) -> np.ndarray:
+    def views(self, rows: np.ndarray, columns: slice, ranked: bool) -> np.ndarray:
         values = self.values[rows, columns]
         spread = values.std(axis=0)
         # Rounding errors in a constant are no differences.
         varies = spread > 1e-9 * np.abs(values).max(axis=0)
         standard = (values - values.mean(axis=0)) / np.where(varies, spread, np.inf)
         normal_scores = ndtri((rankdata(standard, axis=0) - 0.5) / len(values))
-        return np.stack([standard, normal_scores], axis=1)
+        return np.stack([standard, normal_scores if ranked else standard], axis=1)
 
 
 def blocks(n_responses: int, n_rows: int) -> list[slice]:

@@ -83,9 +83,10 @@ class ScoreTest:
         rows, by_view = self.comparison.rows, np.array(responses.view_weights)[:, None]
         if weights is None:
             weights = self.comparison.weights[:, None].repeat(responses.n_responses, axis=1)
+        ranked = not self.comparison.compares_differences
         for block in blocks(responses.n_responses, len(rows)):
             log_weights = np.log(weights[:, None, block] * by_view).astype(np.float32)
-            yield self._part_scores(responses.views(rows, block)), log_weights
+            yield self._part_scores(responses.views(rows, block, ranked)), log_weights
 
     def _part_scores(self, views: np.ndarray) -> np.ndarray:
         """(forms, views, responses, parts), from (samples, views, responses)."""
@@ -133,18 +134,21 @@ class ScoreTest:
         return statistics.T
 
     def _exponents(self, scores: np.ndarray, n_arrangements: int) -> np.ndarray:
-        """0.45 z², as (regressors, views, responses, arrangements)."""
-        design, n_units = self._randomisation, self._randomisation.n_units
+        """0.45 z², as (regressors, views, responses, arrangements).
+
+        If the effect explains a share r² of the scores' variation, z² is −(n − 1) log(1 − r²).
+        """
+        scheme, n_units = self._randomisation, self._randomisation.n_units
         shape = (*scores.shape[:3], -1)
         scores = scores.reshape(len(scores), -1, scores.shape[-1])  # (forms, columns, parts)
         squares = np.square(scores)
-        part_variances = design.part_variances.T  # (forms, parts)
+        part_variances = scheme.part_variances.T  # (forms, parts)
         pooled = squares.sum(2, keepdims=True) / (part_variances.sum(1)[:, None, None] + 1e-30)
         by_column = []
         for multipliers, variances, own in zip(
-            design.multipliers[:, :n_arrangements],
-            design.variances[:, :n_arrangements],
-            design.own_variance.astype(np.float32),
+            scheme.multipliers[:, :n_arrangements],
+            scheme.variances[:, :n_arrangements],
+            scheme.own_variance.astype(np.float32),
             strict=True,
         ):
             noise = (1 - own) * pooled + np.float32(1e-30)

@@ -6,7 +6,7 @@ from q2_lgtm.evidence.comparison import UntestableError
 from q2_lgtm.evidence.design import TOO_FEW, Design
 from q2_lgtm.evidence.linear_algebra import residuals
 from q2_lgtm.evidence.p_values import randomisation_p_values
-from q2_lgtm.evidence.responses import Measurements
+from q2_lgtm.evidence.responses import NO_VARIATION, Measurements
 from q2_lgtm.results.conventions import N_REARRANGEMENTS
 from q2_lgtm.study.grouping import sum_by
 
@@ -24,7 +24,7 @@ def subject_p_values(design: Design, responses: Measurements, seed: int) -> np.n
         raise UntestableError(TOO_FEW)
     left = residuals(responses.values, design.nuisance)
     if not left.any():
-        raise UntestableError("every sample has the same values")
+        raise UntestableError(NO_VARIATION)
     lengths = series.lengths[series.subjects]
     third = np.maximum(lengths // 3, 1)
     early, late = (

@@ -14,7 +14,7 @@ from q2_lgtm.evidence.abundances import Abundances
 from q2_lgtm.evidence.comparison import Comparison, UntestableError
 from q2_lgtm.evidence.design import Design
 from q2_lgtm.evidence.p_values import q_values, randomisation_p_values
-from q2_lgtm.evidence.responses import Measurements
+from q2_lgtm.evidence.responses import NO_VARIATION, Measurements
 from q2_lgtm.evidence.score_test import ScoreTest
 from q2_lgtm.evidence.subject_test import subject_p_values
 from q2_lgtm.results.conventions import ALL, NO_TEST, Test
@@ -68,8 +68,8 @@ class Verdicts:
 
     def _tested(self, comparison: Comparison) -> Verdict:
         rows = comparison.rows
-        if self.features is None and not np.ptp(self.responses.values[rows], axis=0).any():
-            raise UntestableError("every sample has the same values")
+        if self.features is None and self.responses.is_constant(rows):
+            raise UntestableError(NO_VARIATION)
         test = ScoreTest(comparison, self.responses.nuisance(rows), self.seed)
         p_values, statistics = test.p_values(self.responses), [test.together(self.responses)]
         if self.features is not None:

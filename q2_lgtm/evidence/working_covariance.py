@@ -100,7 +100,7 @@ def weighted_residuals(values: np.ndarray, basis: np.ndarray, precision: Precisi
         weighted -= step
         gradient = basis.T @ weighted
         size, last_size = _column_products(gradient, gradient), size
-        direction = gradient + direction * (size / np.maximum(last_size, 1e-30))
+        direction = gradient + direction * (size / np.where(is_moving, last_size, np.inf))
     return weighted
 
 

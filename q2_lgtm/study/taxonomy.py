@@ -16,8 +16,7 @@ _UNNAMED = re.compile(
     """,
     re.I | re.X,
 )
-# A lineage without prefixes, or with SILVA's old `D_4__`, has these ranks in this order.
-_PLACES = {"f": 4, "g": 5}
+_SILVA_PREFIXES = {"f": "D_4", "g": "D_5"}  # up to release 132
 
 
 def ranks_of(lineage: str) -> list[tuple[str, str]]:
@@ -46,11 +45,14 @@ def _down_to(lineage: str, prefix: str) -> tuple[str, str] | None:
     """The name at this rank, and the nearest name above it."""
     ranks = ranks_of(lineage)
     prefixes = [each for each, _ in ranks]
-    if prefix in prefixes:
-        place = prefixes.index(prefix)
-    elif all(each[:1] in ("", "D") for each in prefixes) and len(ranks) > _PLACES[prefix]:
-        place = _PLACES[prefix]
+    families = [place for place, (_, label) in enumerate(ranks) if "aceae" in label]
+    if found := {prefix, _SILVA_PREFIXES[prefix]}.intersection(prefixes):
+        place = prefixes.index(found.pop())
+    elif families and not any(prefixes):  # such lineages may skip ranks, so the name must tell
+        place = families[0] + (prefix == "g")
     else:
+        return None
+    if place == len(ranks):
         return None
     name, above = ranks[place][1], [label for _, label in ranks[:place] if label]
     # MetaPhlAn 2 fills a missing rank with `Family_noname` or `Family_unclassified`.

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -55,3 +57,20 @@ def test_variance_explained_leaves_out_what_chance_explains(effect):
     design = Design(with_columns(visits, arm=arm))
     explained = explained_sums_of_squares(design, "arm", values + effect * arm[:, None])
     assert explained.mean() / 96 == pytest.approx(effect, abs=0.06)
+
+
+def test_without_a_shared_baseline_distance_is_from_the_first_visit():
+    visits = grid(10, 8)
+    visits = visits.subset(visits.times >= visits.subjects % 4)
+    counts = counts_of(visits, np.random.default_rng(0))
+    distances = metrics_of(visits, counts)[0][DISTANCE]
+    assert distances.iloc[14] == pytest.approx(braycurtis(counts[14], counts[8]))
+
+
+def test_an_uneven_schedule_that_all_share_is_left_to_time():
+    visits = grid(30, 4)
+    visits = replace(visits, frame=visits.frame.assign(time=np.tile([0, 7, 14, 90.0], 30)))
+    counts = counts_of(visits, np.random.default_rng(0))
+    assert metrics_of(visits, counts)[0][CHANGE].iloc[3] == pytest.approx(
+        braycurtis(counts[3], counts[2])
+    )

@@ -200,3 +200,62 @@ def test_no_design_or_feature_makes_the_engine_fail(n_subjects, n_times):
                 table = on_counts(named, name, counts, min_prevalence=0).table
                 assert (table["p_value"].notna() != table["test"].str.startswith("none: ")).all()
                 assert not np.isinf(table.select_dtypes("number")).any(axis=None)
+
+
+def test_a_side_that_is_nearly_absent_keeps_its_ratio_and_one_that_is_absent_has_no_interval():
+    visits, arm = two_arms()
+    values = np.where(arm, 1e4, np.arange(200) % 20 == 0)
+    row = on_values(visits, "arm", values).table.iloc[0]
+    assert row.lower < np.log2(values[arm].mean() / values[~arm].mean()) < row.upper
+    assert np.isnan(on_values(visits, "arm", 1.0 * arm).table["lower"][0])
+
+
+def test_a_constant_metric_has_no_test():
+    visits, _ = two_arms()
+    assert "same values" in on_values(visits, "arm", np.full(200, 0.1)).table["test"][0]
+
+
+def test_a_constant_fold_change_is_no_change_however_far_time_moves_a_feature():
+    visits, arm = two_arms(60, 4)
+    fold = on_first(arm, 4, 5) * on_first(visits.times > 0, 8, 5)
+    counts = counts_of(visits, np.random.default_rng(0), fold[:, ::-1], depths=500_000)
+    assert (on_counts(visits, "arm", counts).table["change_q_value"] > 0.05).all()
+
+
+def test_age_at_sampling_leaves_time_its_effect():
+    rng, visits = np.random.default_rng(0), grid(30, 4)
+    age = rng.uniform(20, 60, 30)[visits.subjects] + visits.times / 52
+    values = visits.times + rng.normal(0, 0.3, 120)
+    row = on_values(with_columns(visits, number=age), "time", values).table.iloc[0]
+    assert row.difference == pytest.approx(1.5, abs=0.1)
+
+
+def test_a_lone_genus_is_measured_against_the_features():
+    visits, arm = two_arms()
+    counts = counts_of(visits, np.random.default_rng(0), on_first(arm, 4, 3))
+    taxonomy = pd.Series("g__G", ["f00", "f01", "f02"])
+    row = on_counts(visits, "arm", counts, taxonomy=taxonomy).table.iloc[-1]
+    assert (row.feature, row.log2_fold_change) == ("g__G", pytest.approx(2, abs=0.5))
+
+
+def test_the_change_in_an_interaction_is_a_ratio_of_ratios():
+    visits = grid(40, 4)
+    arm, sex, after = visits.subjects % 2, visits.subjects // 2 % 2, visits.times > 0
+    visits = with_columns(visits, arm=arm, sex=sex)
+    visits = replace(visits, columns=replace(visits.columns, interactions=("arm::sex",)))
+    row = on_values(visits, "arm::sex", 2.0 ** (2 * arm * sex * after + 3 * arm)).table.iloc[-1]
+    assert row.change_log2_fold_change == pytest.approx(2, abs=0.05)
+
+
+def test_a_partly_recorded_metric_is_compared_where_it_was_recorded():
+    visits = grid(20, 10)
+    values = np.where(visits.times < 2, visits.times + visits.subjects, np.nan)
+    row = on_values(visits, "time", values).table.iloc[0]
+    assert (row.level, row.difference) == ("upper quartile (1)", pytest.approx(1))
+
+
+def test_a_stray_cell_is_left_out_of_a_pair_of_three_levels():
+    visits = grid(15, 6)
+    arm = np.where(np.arange(90) == 2, 1, visits.subjects % 3)
+    table = on_values(with_columns(visits, arm=arm), "arm", np.sin(np.arange(90.0))).table
+    assert (table["test"][0], table["n_samples"][0]) == (Test.PERMUTATION, 59)

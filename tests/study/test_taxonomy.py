@@ -14,6 +14,7 @@ from q2_lgtm.study.taxonomy import taxa_at
         ("k__Bacteria; f__Lachnospiraceae; g__", None),
         ("d__Bacteria; f__Lachnospiraceae; g__uncultured", None),
         ("k__Bacteria|f__Lachnospiraceae|g__Lachnospiraceae_noname", None),
+        ("Bacteria; Bacteroidetes; Bacteroidales; Odoribacteraceae; Odoribacter", "g__Odoribacter"),
         ("Unassigned", None),
     ],
 )

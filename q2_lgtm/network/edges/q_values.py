@@ -1,5 +1,5 @@
 """From p-values to q-values. An edge that the search took is credible if its q-value is at most
-`fdr`."""
+`fdr`. Edges into the phenotype are apart: `edge_table.py` gives them chi-squared tests."""
 
 import numpy as np
 from scipy import stats

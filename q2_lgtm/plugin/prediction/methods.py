@@ -81,6 +81,7 @@ def _score_fold(
     study = read_study(table, metadata.to_dataframe(), design.columns)
     from q2_lgtm.topics.evaluation import fold_scores, topic_quality
     from q2_lgtm.validation import tasks
+    from q2_lgtm.validation.paired_comparison import with_clusters
 
     methods = ["lgtm", *sorted(set(compare_with or ()))]
     with threads(n_threads):
@@ -88,7 +89,8 @@ def _score_fold(
             return topic_quality.score_stability(study, settings, methods)
         if task == tasks.RECONSTRUCTION:
             return topic_quality.score_reconstruction(study, settings, fold, n_folds, methods)
-        return fold_scores.score_fold(study, settings, task, fold, n_folds)
+        scores = fold_scores.score_fold(study, settings, task, fold, n_folds)
+    return with_clusters(scores, study.visits)
 
 
 def _join_folds(folds: ModelScores, notes: list[str] | None = None) -> ModelScores:
