@@ -59,7 +59,8 @@ def _write(
     references = reference_codes(read.design.visits, reference_levels or ())
     with threads(1):
         curves = observed_curves(read.design, read.families, references)
-        recovery = read.community and response_and_recovery(read.community, references, seed)
+        study = read.community
+        recovery = response_and_recovery(study, references, seed) if study else None
     write_effects(
         Path(output_dir), EffectsView(effects, curves, taxonomy), min_prevalence, recovery
     )
