@@ -246,7 +246,9 @@ def _design(analysis: Analysis, covariates: pd.DataFrame) -> Markup:
     """What was compared with what, and which units were taken as independent."""
     visits = analysis.model.study.visits
     unit = "Subjects were taken as independent."
-    if visits.columns.has_clusters:
+    if len(visits.subject_ids) == 1:
+        unit = "All of this describes one subject."
+    elif visits.columns.has_clusters:
         cluster = visits.columns.cluster
         unit = f"The {visits.clusters.max() + 1:,} groups of {cluster} were the independent units."
     ways: dict[str, list[str]] = {}
