@@ -16,7 +16,11 @@ def register(plugin: Plugin) -> None:
         parameters=ANALYZE,
         outputs=FITTED | EFFECTS | REPORT,
         name="Find topics, and what moves them",
-        description="The whole analysis: fit a topic model, test each covariate, contrast the "
-        "significant ones, and write a report with findings, figures and methods.",
+        description="Start here. Find groups of taxa (topics), test what time and each covariate "
+        "do to them, to single taxa and to diversity, and write a report with findings, figures "
+        "and methods. Give the table, metadata, `state_column`, `individual_id_column` and "
+        "`covariates`, and a taxonomy if you have one. Add `cluster_column` if subjects share "
+        "cages or families. Add `baseline_until` for a trial, and `event_columns` for events such "
+        "as weaning. Leave `mixing`, `kernel` and the settings of training alone.",
         examples={"analyze_a_study": examples.analyze},
     )

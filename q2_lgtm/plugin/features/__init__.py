@@ -96,8 +96,9 @@ def register(plugin: Plugin) -> None:
         name="Find which taxa change, by how much, and when",
         description="Test every taxon, pathway or metabolite against time and each covariate, "
         "allowing for repeated samples, zeros, read depth and compositional shifts. Give the "
-        "table, metadata, state column, individual ID column and covariates; the other "
-        "parameters can be left alone.",
+        "table, metadata, `state_column`, `individual_id_column` and `covariates`. Add "
+        "`cluster_column` if subjects share cages or families. Add `baseline_until` for a trial, "
+        "and turn `compositional` off for metabolites. Leave the rest alone.",
         cites=("fdr",),
         examples={"score_each_feature": examples.score_features},
     )
@@ -109,8 +110,10 @@ def register(plugin: Plugin) -> None:
         outputs=_EFFECTS | REPORT,
         name="Test diversity, stability and other numbers",
         description="Test numeric metadata columns, and a table's diversity and stability, "
-        "against time and each covariate. Give the metadata, state column, individual ID column, "
-        "covariates, and metrics or a table; the other parameters can be left alone.",
+        "against time and each covariate. Give the metadata, `state_column`, "
+        "`individual_id_column`, `covariates`, and `metrics` or a table. Add `cluster_column` if "
+        "subjects share cages or families. Add `baseline_until` for a trial. Leave the rest "
+        "alone.",
         cites=("fdr",),
         examples={"score_diversity": examples.score_metrics},
     )

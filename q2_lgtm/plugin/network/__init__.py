@@ -41,9 +41,12 @@ def _register_learning(plugin: Plugin) -> None:
         pipelines.analyze_network,
         outputs=_NETWORK | _SCORES | _REPORT,
         name="Learn, score and draw a dynamic network",
-        description="Find which taxa, pathways and metabolites predict one another within a visit "
-        "and from one visit to the next. Runs `fit-network`, `evaluate-network` and "
-        "`view-network`. Start here.",
+        description="Start here for networks. Find which taxa, pathways and metabolites predict "
+        "one another within a visit and from one visit to the next. Runs `fit-network`, "
+        "`evaluate-network` and `view-network`. Give your tables, the metadata, `state_column` "
+        "and `individual_id_column`, and any `covariates` and `phenotype_column`. Add "
+        "`cluster_column` if subjects share cages or families. `n_features` sets the network's "
+        "size. Leave the settings of the search, its score and its priors alone.",
         cites=_METHOD,
         examples={"three_layers": examples.analyze_network},
     )
@@ -54,7 +57,10 @@ def _register_learning(plugin: Plugin) -> None:
         name="Learn a dynamic Bayesian network",
         description="Learn edges within a visit and between consecutive visits, each with its "
         "bootstrap support, log Bayes factor and q-value. Believe the edges marked credible; the "
-        "others only improved the search's score. Edges are associations, not causes.",
+        "others only improved the search's score. Edges are associations, not causes. Give your "
+        "tables, the metadata, `state_column` and `individual_id_column`, and any `covariates`, "
+        "`phenotype_column` and `cluster_column`. Leave the settings of the search, its score and "
+        "its priors alone.",
         cites=_METHOD,
         examples={"three_layers": examples.fit_network},
     )
@@ -65,7 +71,8 @@ def _register_learning(plugin: Plugin) -> None:
         name="Score a network on held-out subjects",
         description="Choose features and learn the network without some subjects. Then forecast "
         "their visits, against persistence, the subject's mean and self-edges alone, and predict "
-        "their phenotype, against the commonest one.",
+        "their phenotype, against the commonest one. Give the tables, metadata and parameters "
+        "that you gave `fit-network`, and leave the rest alone.",
         cites=_METHOD,
         examples={"taxa_alone": examples.evaluate_network},
     )
@@ -76,7 +83,10 @@ def _register_learning(plugin: Plugin) -> None:
         name="Compare the networks of groups",
         description="Learn a network for each group of subjects on one set of features, and test "
         "whether each edge's coefficient differs. An edge that is credible in one group and not "
-        "in another is no difference by that alone.",
+        "in another is no difference by that alone. Give your tables, the metadata, "
+        "`state_column`, `individual_id_column` and `group_column`. To compare the edges of a "
+        "network that you have fitted, give its `phenotype_column` and settings too. Leave the "
+        "settings of the search, its score and its priors alone.",
         cites=_METHOD,
         examples={"by_diagnosis": examples.compare_networks},
     )
@@ -87,7 +97,9 @@ def _register_learning(plugin: Plugin) -> None:
         name="Rank features against a phenotype",
         description="Rank features by chi-squared, ANOVA, mutual information and a random forest, "
         "and compare the four by how well a linear SVM on each one's best features classifies "
-        "held-out subjects.",
+        "held-out subjects. It uses subjects' means, and ignores time: `score-features` tests "
+        "each feature over time. Give the table, metadata, `individual_id_column` and "
+        "`phenotype_column`, and turn `compositional` off for metabolites. Leave the rest alone.",
         cites=("dbn",),
         examples={"taxa_by_diagnosis": examples.rank_features},
     )
@@ -106,7 +118,9 @@ def _register_uses(plugin: Plugin) -> None:
         },
         name="Forecast visits with a network",
         description="Forecast the visits after each subject's last sample in these tables, from "
-        "all of its samples. Subjects may be new. Covariates stay as at the last visit.",
+        "all of its samples. Subjects may be new. Covariates stay as at the last visit. Give the "
+        "network, the tables and the metadata. Choose with `steps` and `level`, and leave the "
+        "rest alone.",
         cites=("dbn",),
         examples={"two_visits_ahead": examples.forecast_network},
     )
@@ -121,9 +135,11 @@ def _register_uses(plugin: Plugin) -> None:
             )
         },
         name="Infer phenotypes and missing layers with a network",
-        description="Compute the posterior of the targets at each visit, given the subject's "
-        "other data up to then. The phenotype's probabilities are calibrated for new subjects. "
-        "Those that the network was fitted to flatter it: `evaluate-network` measures accuracy.",
+        description="Infer the phenotype and unmeasured layers at each visit from the subject's "
+        "other data up to then, and say how surprising each measured value is. The phenotype's "
+        "probabilities are calibrated for new subjects. Those that the network was fitted to "
+        "flatter it: `evaluate-network` measures accuracy. Give the network, the tables that you "
+        "have and the metadata. `targets` can usually be left alone.",
         cites=("dbn", "cgbayesnets"),
         examples={"diagnosis_and_metabolites": examples.infer_network},
     )
@@ -131,8 +147,10 @@ def _register_uses(plugin: Plugin) -> None:
         plugin.visualizers,
         visualizers.view_network,
         name="Draw a network",
-        description="An interactive graph of two consecutive visits, with the data behind each "
-        "edge, an edge table, and SVG, GraphML and TGF downloads.",
+        description="Draw the network as layers, as a graph or as two consecutive visits, with "
+        "its findings, the data behind each edge, an edge table, and SVG, GraphML and TGF "
+        "downloads. It needs only the network. Add a taxonomy to name the taxa, and "
+        "`reference_levels` to choose what groups are compared with.",
         cites=("dbn",),
         examples={"three_layers": examples.view_network},
     )

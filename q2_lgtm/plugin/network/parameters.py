@@ -73,7 +73,7 @@ PARAMETERS: Described = {
         Str % Choices("within", "pooled"),
         "`within` removes each feature's trend over time and each subject's intercept first. "
         "`pooled` is the published method, which mistakes differences between subjects for "
-        "dynamics.",
+        "dynamics. Leave it alone, unless subjects have only two visits.",
     ),
     "edge_rules": (
         List[Str],
@@ -92,15 +92,24 @@ PARAMETERS: Described = {
         Str % Choices("hill-climbing", "k2", "phenotype-centred", "annealing"),
         "How parents are sought. `k2` only ever adds them. `phenotype-centred` gives parents only "
         "to the phenotype's children. `annealing` is slower, and scores at least as well as "
-        "`hill-climbing`.",
+        "`hill-climbing`. Leave it alone.",
     ),
-    "score": (Str % Choices("bayesian", "bic", "aic"), "What the search maximises."),
+    "score": (
+        Str % Choices("bayesian", "bic", "aic"),
+        "What the search maximises. Leave it alone.",
+    ),
     "max_parents": (
         Int % Range(1, 10, inclusive_end=True),
         "The most parents of a node. A feature's own past is one of them.",
     ),
-    "prior_sample_size": (_POSITIVE, "How many rows the prior of the Bayesian score counts for."),
-    "prior_variance": (_POSITIVE, "The prior's residual variance, of standardised features."),
+    "prior_sample_size": (
+        _POSITIVE,
+        "How many rows the prior of the Bayesian score counts for. Leave it alone.",
+    ),
+    "prior_variance": (
+        _POSITIVE,
+        "The prior's residual variance, of standardised features. Leave it alone.",
+    ),
     "n_bootstraps": (
         Int % Range(0, 100_000, inclusive_end=True),
         "Resamples of subjects or clusters. An edge's support is the share of them that have it.",

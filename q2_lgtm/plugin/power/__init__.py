@@ -89,8 +89,9 @@ def register(plugin: Plugin) -> None:
         outputs=_POWER | REPORT,
         name="Plan how many subjects and visits a study needs",
         description="Simulate studies from a pilot, with a fold change planted in some taxa, and "
-        "test them as `score-features` will. Give the table, metadata, state column, individual ID "
-        "column, the planned design and the fold changes; the other parameters can be left alone.",
+        "test them as `score-features` will. Give the pilot's table, metadata, `state_column` and "
+        "`individual_id_column`, the `planned_design` and the `fold_changes`. `n_subjects` and "
+        "`n_visits` are the sizes to try. Leave the rest alone.",
         cites=("fdr",),
         examples={"plan_a_trial": examples.estimate_power},
     )

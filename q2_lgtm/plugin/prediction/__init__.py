@@ -35,7 +35,8 @@ def _register_prediction(plugin: Plugin) -> None:
         name="Predict missed and later visits",
         description="Predict profiles and topic shares at any times, from covariates and from "
         "each subject's own samples. A subject that the model never saw gets the population's "
-        "prediction, unless its samples come as a history.",
+        "prediction, unless its samples come as a history. Give the model, and metadata that "
+        "lists the visits. Leave the rest alone.",
         cites=("lgtm",),
         examples={"predict_missed_visits": examples.predict},
     )
@@ -53,7 +54,8 @@ def _register_prediction(plugin: Plugin) -> None:
         name="Predict visits, with intervals",
         description="Predict topic shares and chosen features as `predict` does, each with the "
         "range in which a new sample's value should fall. The ranges come from errors on samples "
-        "that were hidden while the model was fitted.",
+        "that were hidden while the model was fitted. Give the model, and metadata that lists the "
+        "visits. Choose with `features` and `level`, and leave the rest alone.",
         cites=("lgtm",),
         examples={"intervals_for_missed_visits": examples.predict_intervals},
     )
@@ -69,7 +71,9 @@ def _register_evaluation(plugin: Plugin) -> None:
         name="Score the topic model on held-out samples",
         description="Refit the model without some visits or subjects, predict those, and compare "
         "it with the study's mean, the subject's mean, the last observation and linear "
-        "interpolation. Also measures the topics' fit, diversity and stability.",
+        "interpolation. Also measures the topics' fit, diversity and stability. Give the table, "
+        "metadata, `state_column`, `individual_id_column`, `covariates` and `n_topics`, and "
+        "anything else that you gave `fit`. Fewer `tasks` take less time. Leave the rest alone.",
         cites=("lgtm",),
         examples={"score_imputation": examples.evaluate},
     )

@@ -46,7 +46,10 @@ def register(plugin: Plugin) -> None:
         name="Choose the number of topics",
         description="Fit each number of topics to the study and to each half of it. Recommend the "
         "number past which held-out samples are explained little better, and show how distinct "
-        "and how reproducible the topics are, and which of them persist.",
+        "and how reproducible the topics are, and which of them persist. `analyze` makes a "
+        "quicker choice by itself. Give the table, metadata, `state_column`, "
+        "`individual_id_column` and the `covariates` that you will fit with. Raise `max_topics` "
+        "if the report says so, and leave the rest alone.",
         cites=("lgtm", "topic_alignment"),
         examples={"compare_up_to_six_topics": _example},
     )

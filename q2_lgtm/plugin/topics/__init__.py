@@ -29,7 +29,10 @@ FITTED: Described = {
     "topic_loadings": (FeatureData[TopicLoading], "Each feature's proportion of each topic."),
 }
 EFFECTS: Described = {
-    "effects": (CovariateEffects, "Sobol' indices, p-values and q-values, by topic and overall.")
+    "effects": (
+        CovariateEffects,
+        "P-values, q-values, the variation explained and Sobol' indices, by topic and overall.",
+    )
 }
 _CONTRASTS: Described = {
     "contrasts": (TopicContrasts, "Differences from the reference over time, with 95% bands.")
@@ -51,9 +54,11 @@ def _register_findings(plugin: Plugin) -> None:
         parameters=RUN,
         outputs=EFFECTS,
         name="Rank and test covariates",
-        description="How much of the modelled variation in topic shares each covariate accounts "
-        "for (total Sobol' indices), and whether that is more than chance given the other "
-        "covariates, with the subject as the unit of evidence.",
+        description="Test whether each covariate moves any topic or single feature beyond chance, "
+        "given time and the other covariates, and whether groups changed differently after "
+        "baseline. Subjects, or the model's clusters, are the independent units. Also gives the "
+        "share of the variation that each explains, and its Sobol' index. It needs only the "
+        "model: `fit` takes the covariates, baseline and interactions.",
         cites=("sobol", "fdr"),
         examples={"score_a_model": examples.score_covariates},
     )
@@ -64,9 +69,11 @@ def _register_findings(plugin: Plugin) -> None:
         parameters=CONTRAST,
         outputs=_CONTRASTS | REPORT,
         name="Compare levels of covariates over time",
-        description="Each level's topic shares minus a reference level's, with bands that hold "
-        "at all times at once: when they differ, in which features, and by what delay. A numeric "
-        "covariate's upper quartile is compared with its lower, and an event with no event.",
+        description="Each level's topic shares minus a reference level's, over time, with bands "
+        "that hold at all times at once. Gives the periods and delays of topics that pass their "
+        "tests, and the features that pass their own. A numeric covariate's upper quartile is "
+        "compared with its lower, and an event with no event. Give the model, and choose with "
+        "`covariates` and `reference_levels`. Leave the rest alone.",
         examples={"contrast_two_groups": examples.contrast},
     )
     register_action(
@@ -92,9 +99,10 @@ def _register_findings(plugin: Plugin) -> None:
         inputs=INPUTS,
         parameters=CONTRAST,
         name="Report on a topic model",
-        description="An offline, interactive report of a model's topics, and of what its "
-        "covariates do to them, to single features and to diversity, with a methods paragraph. "
-        "It computes the `effects`, and the `contrasts` of significant covariates, unless you give "
+        description="Write the report of `analyze` for a fitted model: its topics, and what its "
+        "covariates do to them, to single features and to diversity, with a methods paragraph. It "
+        "needs only the model. Add a taxonomy to name the taxa, and `reference_levels` to choose "
+        "what groups are compared with. It computes the `effects` and `contrasts` unless you give "
         "them.",
         examples={"summarize_a_model": examples.summarize},
     )
@@ -110,7 +118,10 @@ def _register_model(plugin: Plugin) -> None:
         name="Fit a longitudinal topic model",
         description="Find topics (groups of co-occurring features) whose shares follow smooth "
         "curves over time, with effects of subjects and covariates. Topics are numbered by "
-        "falling mean share.",
+        "falling mean share. `analyze` does this and adds the tests and the report. Give the "
+        "table, metadata, `state_column`, `individual_id_column`, `covariates` and `n_topics`. "
+        "Add `cluster_column` if subjects share cages or families. Leave `mixing`, `kernel` and "
+        "the settings of training alone.",
         cites=("lgtm", "hilbert_gp", "nndsvd"),
         examples={"fit_four_topics": examples.fit},
     )
@@ -122,7 +133,8 @@ def _register_model(plugin: Plugin) -> None:
         outputs=_PROPORTIONS,
         name="Topic shares of new samples",
         description="Find the shares of a model's topics that best explain each sample. Features "
-        "that the model never saw are left out.",
+        "that the model never saw are left out. It needs only the model and a table whose "
+        "features are named as in the fit.",
         examples={"transform_a_table": examples.transform},
     )
     register_action(
@@ -140,8 +152,9 @@ def _register_model(plugin: Plugin) -> None:
             "true_proportions": (FeatureTable[RelativeFrequency], "The samples' true shares."),
         },
         name="Simulate a longitudinal study",
-        description="Make a study with known topics and effects, to learn the plugin or to plan "
-        "a cohort. `group` is fixed for a subject and raises the first true topic, `exposure` "
-        "comes and goes and lowers the second, and `sex` and `bmi` do nothing.",
+        description="Make a study with known topics and effects, to learn or check the plugin. "
+        "`group` is fixed for a subject and raises the first true topic, `exposure` comes and "
+        "goes and lowers the second, and `sex` and `bmi` do nothing. No parameter is needed. To "
+        "plan the size of a real study, use `estimate-power`.",
         examples={"simulate_a_cohort": examples.simulate},
     )

@@ -44,12 +44,12 @@ FIT: Described = {
         Str % Choices(get_args(Mixing)),
         "How the effects of time, subject and covariates combine. `additive` sums them before one "
         "softmax. `average` is the published model, in which each added covariate dilutes the "
-        "others.",
+        "others. Leave it alone, except to reproduce the paper.",
     ),
     "kernel": (
         Str % Choices(get_args(Kernel)),
         "How smooth the curves are, from `squared-exponential` (gradual change) through "
-        "`matern52` to `matern32` (abrupt change).",
+        "`matern52` to `matern32` (abrupt change). It can usually be left alone.",
     ),
     "event_columns": (
         List[Str],
@@ -60,15 +60,21 @@ FIT: Described = {
     "subject_curves": (Bool, "Let each subject's own effect change over time."),
     "n_steps": (
         Int % Range(10, 100_000, inclusive_end=True),
-        "Training steps. By default, as many as convergence takes, within a limit. "
-        "Give a larger number if the report says that training did not converge.",
+        "Training steps. By default, as many as convergence takes, within a limit. Leave it "
+        "alone, unless the report says that training did not converge.",
     ),
     "learning_rate": (
         Float % Range(0, 1, inclusive_start=False, inclusive_end=True),
-        "Adam's largest step size.",
+        "The largest step size in training. Leave it alone.",
     ),
-    "batch_size": (Int % Range(16, None), "The most samples in one training step."),
-    "hidden_size": (Int % Range(1, 1024, inclusive_end=True), "Width of the encoder's layer."),
+    "batch_size": (
+        Int % Range(16, None),
+        "The most samples in one training step. Lower it only if memory runs out.",
+    ),
+    "hidden_size": (
+        Int % Range(1, 1024, inclusive_end=True),
+        "Width of the encoder's layer. Leave it alone.",
+    ),
     "device": (Str % Choices("cpu", "cuda"), "Where to train. A model opens on either."),
 }
 

@@ -55,7 +55,7 @@ def register_types(plugin: Plugin) -> None:
         plugin,
         CovariateEffects,
         CovariateEffectsDirFmt,
-        "Sobol' indices and tests of each covariate, by topic and overall.",
+        "Each covariate's tests, variation explained and Sobol' indices, by topic and overall.",
     )
     register_result(
         plugin,
