@@ -18,6 +18,7 @@ _SEEMS_TO_CHANGE = 6.0
 # A feature's variance in logs is shrunk towards a typical one, as if from a few more samples.
 _PRIOR_VARIANCE, _PRIOR_SAMPLES = 4.0, 3
 _MOST_MEDIAN_DEVIATIONS = 3  # two standard deviations, for normal values
+_FLOOR_QUANTILE = 0.1  # the very least value is set by one deep sample, and would be far too low
 _PRIOR_ODDS_AGAINST = 20  # a feature's changing, when other features lend it their timing
 
 
@@ -41,7 +42,9 @@ class Abundances:
     )
     given_scales: np.ndarray | None = None  # (samples,) in place of the samples' own
 
-    view_weights = (0.3, 0.7)  # chosen on planted effects, where the second view finds more
+    def view_weights(self, ranked: bool) -> tuple[float, ...]:
+        """Chosen on planted effects."""
+        return (0.3, 0.7) if ranked else (0.6, 0.4)
 
     @property
     def n_responses(self) -> int:
@@ -85,12 +88,14 @@ class Abundances:
         features = np.arange(n_features).repeat(n_present)
         logs = np.log(cells.data / self.scales[rows][cells.indices])
         views = np.full((n_samples, 2, n_features), np.nan, np.float32)
-        if not ranked:  # plain logs, with a zero at half the least value
-            views[cells.indices, :, features] = logs[:, None]
-            least = np.nan_to_num(np.fmin.reduce(views[:, 0], axis=0))
-            views[:, 0] = np.fmax(views[:, 0], least - np.log(2))
-            return views
         ranks = _ranks_within(logs, features)
+        if not ranked:  # plain logs, with zeros at half of a low value
+            is_high = ranks >= _FLOOR_QUANTILE * n_present[features]
+            views[cells.indices, 0, features] = np.where(is_high, logs, np.nan)
+            floors = np.nan_to_num(np.fmin.reduce(views[:, 0], axis=0)) - np.log(2)
+            views[cells.indices, 1, features] = logs
+            views[:, 0] = np.fmax(views[:, 1], floors)
+            return views
         present = n_present.clip(1, n_samples - 1e-6) / n_samples
         # The mean of the scores that the zeros would have had, could they have been ranked.
         views[:, 0] = 1 + present * np.log(present) / (1 - present)

@@ -28,7 +28,7 @@ def diversity_metrics(study: Study, design: Design) -> tuple[pd.DataFrame, list[
         n_shallow = (study.depths < depth).sum()
         left_out = f" That leaves out {counted(n_shallow, 'sample')} with fewer." * bool(n_shallow)
         notes.append(f"Richness is the number of features expected in {depth:,} reads.{left_out}")
-    lines = _lines(study.visits)
+    lines = series_codes(study.visits)
     metrics[CHANGE] = change_from_previous(study.profiles, lines, design)
     metrics[DISTANCE] = distance_from_baseline(study.profiles, lines, design)
     return pd.DataFrame(metrics, index=study.visits.sample_ids), notes
@@ -79,7 +79,7 @@ def distance_from_baseline(profiles: csr_matrix, lines: np.ndarray, design: Desi
     return np.where(~is_baseline & np.isin(lines, lines[is_baseline]), distances, np.nan)
 
 
-def _lines(visits: Visits) -> np.ndarray:
+def series_codes(visits: Visits) -> np.ndarray:
     """A code for each series: a subject's, or one for each kind of its samples, such as sites."""
     frame, columns = visits.frame, visits.columns
     at_once = frame.groupby([visits.subjects, visits.times])

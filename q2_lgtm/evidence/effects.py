@@ -73,6 +73,22 @@ def estimate_effects(
     return FeatureEffects(table, periods=_stacked(periods, PERIOD_COLUMNS))
 
 
+def tested_responses(
+    comparison: Comparison, whole: Abundances | Measurements, seed: int
+) -> tuple[Columns, Responses]:
+    """The `p_value` and `test`, and the responses at the depth and scale of the test."""
+    responses, weights = whole, None
+    if isinstance(whole, Abundances):
+        responses = whole.at_common_depth(comparison, seed)
+    try:
+        test = ScoreTest(comparison, responses.nuisance(comparison.rows), seed)
+    except UntestableError as reason:
+        return {"p_value": np.nan, "test": f"{NO_TEST}{reason}"}, responses
+    if isinstance(whole, Abundances) and isinstance(responses, Abundances):
+        responses, weights = second_pass(whole, responses, test, seed)
+    return {"p_value": test.p_values(responses, weights), "test": test.name}, responses
+
+
 class _PairEffects:
     def __init__(self, design: Design, pair: Pair, family: Family, seed: int) -> None:
         self._design, self._pair, self._family, self._seed = design, pair, family, seed
@@ -103,18 +119,7 @@ class _PairEffects:
         return columns, by_period
 
     def _test(self, comparison: Comparison) -> tuple[Columns, Responses]:
-        """The `p_value` and `test`, and the responses at the depth and scale of the test."""
-        whole = responses = self._family.tested
-        weights = None
-        if isinstance(whole, Abundances):
-            responses = whole.at_common_depth(comparison, self._seed)
-        try:
-            test = ScoreTest(comparison, responses.nuisance(comparison.rows), self._seed)
-        except UntestableError as reason:
-            return {"p_value": np.nan, "test": f"{NO_TEST}{reason}"}, responses
-        if isinstance(whole, Abundances) and isinstance(responses, Abundances):
-            responses, weights = second_pass(whole, responses, test, self._seed)
-        return {"p_value": test.p_values(responses, weights), "test": test.name}, responses
+        return tested_responses(comparison, self._family.tested, self._seed)
 
     def _change_and_baseline(self, main: Comparison, main_p_values: np.ndarray) -> Columns:
         if main.test == Test.PAIRED_SIGN_FLIP:

@@ -10,12 +10,11 @@ from scipy.special import ndtri
 
 from q2_lgtm.evidence.abundances import Abundances
 from q2_lgtm.evidence.design import Design
-from q2_lgtm.evidence.effects import Family, _PairEffects
+from q2_lgtm.evidence.effects import tested_responses
 from q2_lgtm.evidence.levels import pairs_of
 from q2_lgtm.evidence.p_values import q_values
 from q2_lgtm.evidence.pilot import ARM, Pilot, distinct_visits
 from q2_lgtm.results.conventions import ALL, COVERAGE, FALSE_DISCOVERY_RATE
-from q2_lgtm.results.feature_effects import FEATURE
 from q2_lgtm.results.power import (
     TYPICAL_PREVALENCE,
     PilotSize,
@@ -65,8 +64,7 @@ def planned_p_values(
     work on sizes. They are blank where too few clusters allow no test."""
     (pair,) = pairs_of(design.visits, ARM, {ARM: 0})
     change = design.change(ARM, pair) if planned == "two-arms" else None
-    family = Family(FEATURE, pd.RangeIndex(abundances.n_responses), abundances)
-    tested, _ = _PairEffects(design, pair, family, seed)._test(change or design.effect(ARM, pair))
+    tested, _ = tested_responses(change or design.effect(ARM, pair), abundances, seed)
     return tested["p_value"]
 
 

@@ -17,7 +17,7 @@ from q2_lgtm.evidence.displacement import (
     Jackknife,
     dissimilarities,
 )
-from q2_lgtm.evidence.diversity import _lines
+from q2_lgtm.evidence.diversity import series_codes
 from q2_lgtm.evidence.effects import estimate_effects
 from q2_lgtm.evidence.episodes import Episode, episodes_of
 from q2_lgtm.evidence.features import feature_families
@@ -37,7 +37,7 @@ def response_and_recovery(study: Study, references: Mapping[str, int], seed: int
     course that all exposed subjects had equally often.
     """
     visits = study.visits
-    series = list(pd.Series(visits.times).groupby(_lines(visits)).indices.values())
+    series = list(pd.Series(visits.times).groupby(series_codes(visits)).indices.values())
 
     def distance(rows: np.ndarray, baseline: np.ndarray) -> np.ndarray:
         return dissimilarities(study.profiles, rows, baseline).mean(axis=1)

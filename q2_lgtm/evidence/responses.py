@@ -18,8 +18,7 @@ class Responses(Protocol):
     @property
     def n_responses(self) -> int: ...
 
-    @property
-    def view_weights(self) -> tuple[float, ...]: ...
+    def view_weights(self, ranked: bool) -> tuple[float, ...]: ...
 
     def nuisance(self, rows: np.ndarray) -> np.ndarray:
         """(rows, columns) to adjust for, beside the design's own."""
@@ -34,7 +33,9 @@ class Measurements:
     """Plain numbers. Their normal scores find a shift that a few extreme values would hide."""
 
     values: np.ndarray  # (samples, responses)
-    view_weights = (0.5, 0.5)
+
+    def view_weights(self, ranked: bool) -> tuple[float, ...]:
+        return (0.5, 0.5)
 
     @property
     def n_responses(self) -> int:

@@ -36,6 +36,7 @@ class ScoreTest:
     def __init__(self, comparison: Comparison, extra_nuisance: np.ndarray, seed: int) -> None:
         self.comparison = with_test(comparison)
         self._randomisation = randomisation(self.comparison, extra_nuisance, seed)
+        self._ranked = not comparison.compares_differences
         self._trend = orthonormal(comparison.series.trend(3)).astype(np.float32)
 
     @property
@@ -74,19 +75,23 @@ class ScoreTest:
         """(regressors, responses): exp(0.45 z²) for the real arrangement, averaged over views."""
         exponents = [self._exponents(scores, 1) for scores, _ in self._blocks(responses)]
         observed = np.concatenate(exponents, axis=2)[..., 0].astype(float)
-        return np.einsum("kvr,v->kr", np.exp(observed.clip(max=100)), responses.view_weights)
+        return np.einsum(
+            "kvr,v->kr", np.exp(observed.clip(max=100)), responses.view_weights(self._ranked)
+        )
 
     def _blocks(
         self, responses: Responses, weights: np.ndarray | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For some responses at a time: the parts' scores, and the log weights of their z."""
-        rows, by_view = self.comparison.rows, np.array(responses.view_weights)[:, None]
+        rows, by_view = (
+            self.comparison.rows,
+            np.array(responses.view_weights(self._ranked))[:, None],
+        )
         if weights is None:
             weights = self.comparison.weights[:, None].repeat(responses.n_responses, axis=1)
-        ranked = not self.comparison.compares_differences
         for block in blocks(responses.n_responses, len(rows)):
             log_weights = np.log(weights[:, None, block] * by_view).astype(np.float32)
-            yield self._part_scores(responses.views(rows, block, ranked)), log_weights
+            yield self._part_scores(responses.views(rows, block, self._ranked)), log_weights
 
     def _part_scores(self, views: np.ndarray) -> np.ndarray:
         """(forms, views, responses, parts), from (samples, views, responses)."""
