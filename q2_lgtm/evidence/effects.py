@@ -18,7 +18,7 @@ from q2_lgtm.evidence.responses import NO_VARIATION, Measurements, Responses, bl
 from q2_lgtm.evidence.score_test import ScoreTest
 from q2_lgtm.evidence.series import N_PERIODS, equal_spans
 from q2_lgtm.results.conventions import NO_TEST, Test
-from q2_lgtm.results.feature_effects import PERIOD_COLUMNS, SIZES, FeatureEffects
+from q2_lgtm.results.feature_effects import PERIOD_COLUMNS, SIZES, TOPIC, FeatureEffects
 
 Columns = dict[str, Any]
 
@@ -33,6 +33,12 @@ class Family:
     # (samples, responses) in the units of a difference, if those aren't the tested values.
     reported: np.ndarray | None = None
     recorded: np.ndarray | None = None  # a mask of the samples that have them; by default all
+
+    @property
+    def is_proportion(self) -> bool:
+        if isinstance(self.tested, Abundances):
+            return self.tested.compositional and self.tested.loads is None
+        return self.rank == TOPIC
 
 
 def measured_families(rank: str, values: pd.DataFrame) -> list[Family]:
@@ -136,6 +142,7 @@ class _PairEffects:
 
     def _sizes(self, contrasts: Sequence[Contrast], responses: Responses) -> list[Columns]:
         found: list[list[np.ndarray]] = [[] for _ in contrasts]
+        limit = 1 if self._family.is_proportion else np.inf
         for values in self._in_blocks(self._reported):
             scaled, difference_of = values, Contrast.difference
             if isinstance(responses, Abundances):
@@ -145,7 +152,7 @@ class _PairEffects:
             has_ratio = (values >= 0).all(axis=0)
             for parts, contrast in zip(found, contrasts, strict=True):
                 ratio = contrast.log2_ratio(scaled[contrast.rows] * has_ratio)
-                difference = difference_of(contrast, values[contrast.rows])
+                difference = np.clip(difference_of(contrast, values[contrast.rows]), -limit, limit)
                 parts.append(np.vstack([np.where(has_ratio, ratio, np.nan), difference]))
         return [dict(zip(SIZES, np.hstack(parts), strict=True)) for parts in found]
 

@@ -85,7 +85,7 @@ def feature_notes(study: Study, families: Sequence[Family], min_prevalence: floa
     if n_rare := len(study.feature_ids) - n_tested:
         notes.append(
             f"Left out {counted(n_rare, 'feature')} found in under {100 * min_prevalence:g}% of "
-            "the samples (`min_prevalence`)."
+            "the samples. In `score-features`, `min_prevalence` sets that."
         )
     if study.layers[0].compositional and n_tested < FEWEST_FOR_A_SCALE:
         notes.append(

@@ -8,6 +8,7 @@ from q2_lgtm.plugin.runtime import announce
 from q2_lgtm.plugin.settings_objects import as_arguments
 from q2_lgtm.plugin.study_parameters import StudyParameters, checked_study
 from q2_lgtm.results.topic_model import TopicSettings
+from q2_lgtm.study.errors import counted
 
 
 def evaluate(
@@ -29,6 +30,9 @@ def evaluate(
     plan = planned_folds(study.visits, wanted, n_folds, settings.random_seed)
     notes = [*study.notes, *plan_notes(plan, n_folds)]
     announce(notes)
+    terms = ", ".join([design.columns.state, *design.columns.covariates, *design.columns.events])
+    topics = counted(settings.n_topics, "topic")
+    notes.insert(0, f"The model had {topics}, whose shares depended on {terms} and the subject.")
 
     score_fold = ctx.get_action("lgtm", "_score_fold")
     folds = [
@@ -47,6 +51,6 @@ def evaluate(
     ]
     # Older frameworks refuse a list that mixes resumed folds with running ones.
     folds = [fold.result() for fold in folds]
-    (scores,) = ctx.get_action("lgtm", "_join_folds")(folds=folds, notes=notes or None)
+    (scores,) = ctx.get_action("lgtm", "_join_folds")(folds=folds, notes=notes)
     (visualization,) = ctx.get_action("lgtm", "_view_evaluation")(scores=scores, taxonomy=taxonomy)
     return scores, visualization

@@ -116,7 +116,7 @@ def _passes(tests: pd.DataFrame) -> pd.Series:
 
 
 def _variance_explained(model: TopicModel, names: Sequence[str]) -> np.ndarray:
-    """For each name: of the whole community, and then of each topic's share.
+    """For each name: of the whole community, and then of each topic's log share, as tested.
 
     The community's variation is that of the roots of its proportions, as in a PERMANOVA on
     Hellinger distances, so it doesn't depend on the topics.
@@ -126,9 +126,10 @@ def _variance_explained(model: TopicModel, names: Sequence[str]) -> np.ndarray:
     roots = profiles.sqrt()
     totals = np.asarray(profiles.sum(axis=0) - np.square(roots.sum(axis=0)) / n_samples).ravel()
     varied = np.argsort(-totals, kind="stable")[: max(_MOST_VARIED_CELLS // n_samples, 100)]
-    values = np.hstack([model.shares, roots[:, varied].toarray()])
+    topics = log_shares(model.shares).values
+    values = np.hstack([topics, roots[:, varied].toarray()])
     n_topics = len(model.topic_ids)
-    whole = np.r_[totals.sum(), model.shares.var(axis=0) * n_samples]
+    whole = np.r_[totals.sum(), topics.var(axis=0) * n_samples]
     shares = []
     for name in names:
         explained = explained_sums_of_squares(design, name, values)
