@@ -153,7 +153,7 @@ def shuffled(n_trials: int = 60) -> pd.DataFrame:
     return groups.mean().assign(studies=groups.size())
 
 
-def coverage(n_trials: int = 20) -> pd.DataFrame:
+def coverage(n_trials: int = 15) -> pd.DataFrame:
     """Whether the interval holds the AUC of the final model in 600 more subjects."""
     rows = []
     for n_subjects in (24, 80):

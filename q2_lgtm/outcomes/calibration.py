@@ -14,6 +14,7 @@ from q2_lgtm.results.outcomes.model import Calibration, Outcome
 # no slope, all that ordered the predictions would be each fold's base rate, which is lowest where
 # most cases are held out, and the AUC would fall below a half.
 _LEAST_SLOPE = 0.8
+_CHANCE_SLOPE = 2  # in standard errors: a slope up to this is often luck
 
 
 def fit_calibration(
@@ -21,12 +22,11 @@ def fit_calibration(
 ) -> Calibration:
     """`scores` is (scores, histories, targets)."""
     fit = _platt_scaling if outcome.levels else _linear_scaling
-    least_slope = _LEAST_SLOPE / np.sqrt(n_clusters)
     slopes, intercepts = [], []
     for inputs, target in zip(scores.T.astype(float), targets.T, strict=True):
         centres = inputs.mean(axis=0)
         sds = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.inf)
-        slope, intercept = fit((inputs - centres) / sds, target, least_slope)
+        slope, intercept = fit((inputs - centres) / sds, target, n_clusters)
         slopes.append(slope / sds)
         intercepts.append(intercept - centres @ slopes[-1])
     return Calibration(np.array(slopes).T, np.array(intercepts))
@@ -42,11 +42,11 @@ def calibrated(scores: np.ndarray, calibration: Calibration, outcome: Outcome) -
 
 
 def _platt_scaling(
-    inputs: np.ndarray, target: np.ndarray, least_slope: float
+    inputs: np.ndarray, target: np.ndarray, n_clusters: int
 ) -> tuple[np.ndarray, float]:
     fitted = LogisticRegression(solver="newton-cholesky").fit(inputs, target)
-    slopes = np.maximum(fitted.coef_[0], least_slope / target.std())
-    # The intercept that keeps the base rate, now that slopes may have been raised.
+    slopes = _shrunk(fitted.coef_[0], 1 / (target.std() * np.sqrt(n_clusters)))
+    # The intercept that keeps the base rate, now that slopes have changed.
     linear, rate = inputs @ slopes, target.mean()
     reach = np.abs(linear).max() + 1
     shift = brentq(lambda x: expit(linear + logit(rate) + x).mean() - rate, -reach, reach)
@@ -54,7 +54,13 @@ def _platt_scaling(
 
 
 def _linear_scaling(
-    inputs: np.ndarray, target: np.ndarray, least_slope: float
+    inputs: np.ndarray, target: np.ndarray, n_clusters: int
 ) -> tuple[np.ndarray, float]:
     slopes = Ridge().fit(inputs, target).coef_
-    return np.maximum(slopes, least_slope * target.std()), target.mean()
+    return _shrunk(slopes, target.std() / np.sqrt(n_clusters)), target.mean()
+
+
+def _shrunk(slopes: np.ndarray, error: float) -> np.ndarray:
+    """The non-negative garrote: it leaves a clear slope as it is, and takes luck out of others."""
+    z_scores = np.maximum(slopes / error, _CHANCE_SLOPE)
+    return error * np.maximum(z_scores - _CHANCE_SLOPE**2 / z_scores, _LEAST_SLOPE)
