@@ -14,6 +14,7 @@ from q2_lgtm.results.outcomes.model import (
     BASE_RATE,
     INPUTS,
     MICROBIOME,
+    Encoding,
     LinearScore,
     OutcomeModel,
     OutcomeSettings,
@@ -22,6 +23,7 @@ from q2_lgtm.validation.folds import subject_folds
 
 MOST_HISTORIES = 5000  # at once. The ridge regression's memory grows with their square.
 _N_INNER_FOLDS = 5
+_BATCH = 1000  # histories whose samples are held as dense arrays at once
 
 
 def training_positions(histories: Histories) -> np.ndarray:
@@ -46,7 +48,7 @@ def fit_model(histories: Histories, settings: OutcomeSettings) -> tuple[OutcomeM
     """The model, and its learners, which can refit other outcomes of the same histories."""
     outcome, targets, visits = histories.outcome, histories.targets, histories.study.visits
     encoding = fit_encoding(histories, settings.n_topics)
-    learners = Learners(summarise(histories, encoding), encoding)
+    learners = Learners(_summaries(histories, encoding), encoding)
     levels = common_levels(histories)
     baselines = baseline_inputs(histories, levels)
 
@@ -93,11 +95,19 @@ def predict(model: OutcomeModel, histories: Histories) -> dict[str, np.ndarray]:
 
 def microbiome_scores(score: LinearScore, model: OutcomeModel, histories: Histories) -> np.ndarray:
     """(histories, the score's targets), a batch at a time to bound the memory."""
-    size = MOST_HISTORIES // 5
-    batches = (histories.subset(slice(at, at + size)) for at in range(0, len(histories), size))
+    batches = (histories.subset(slice(at, at + _BATCH)) for at in range(0, len(histories), _BATCH))
     return np.vstack(
         [score(summarise(batch, model.encoding).reshape(len(batch), -1)) for batch in batches]
     )
+
+
+def _summaries(histories: Histories, encoding: Encoding) -> np.ndarray:
+    for at in range(0, len(histories), _BATCH):
+        batch = summarise(histories.subset(slice(at, at + _BATCH)), encoding)
+        if at == 0:
+            summaries = np.empty((len(histories), *batch.shape[1:]), batch.dtype)
+        summaries[at : at + _BATCH] = batch
+    return summaries
 
 
 def _held_out_scores(

@@ -41,6 +41,7 @@ def test_the_microbiome_adds_nothing_to_a_covariate_that_explains_it():
 
 def test_the_next_visits_state_is_predicted_better_than_by_its_last_value(monkeypatch):
     monkeypatch.setattr(fitting, "MOST_HISTORIES", 60)
+    monkeypatch.setattr(fitting, "_BATCH", 25)
     _, predictions, _, findings = analysed(COUNTS, METADATA, outcome_column="flare", horizon=0)
     assert findings.accuracy.score("microbiome", "auc")["value"] > 0.9
     assert findings.accuracy.gains.set_index("method").loc["last_value", "lower"] > 0
