@@ -10,7 +10,7 @@ from markupsafe import Markup
 from q2_lgtm.reports.charts import BLUE, GREY, INK, RED
 from q2_lgtm.reports.page import Block, Details, Figure, Findings, Section, Table, rich
 from q2_lgtm.reports.taxa import feature_names
-from q2_lgtm.reports.wording import chance, listed, number, percent
+from q2_lgtm.reports.wording import chance, listed, number, percent, time_unit
 from q2_lgtm.results.conventions import FALSE_DISCOVERY_RATE
 from q2_lgtm.results.recovery import MARGIN, Interval, Outcome, Recovery, Response, Yardstick
 from q2_lgtm.study.errors import counted
@@ -60,7 +60,8 @@ class _Wording:
         self._response, self._time_column = response, time_column
         self.is_shared = not np.isnan(response.onset)
         self.origin = response.onset if self.is_shared else 0.0
-        self.axis = time_column if self.is_shared else f"{time_column} since it began"
+        self._unit = time_unit(time_column)
+        self.axis = time_column if self.is_shared else f"{self._unit} since the start"
         level = f": {response.level}" * bool(response.level)
         self.title = (
             response.covariate + level + f" (episode {response.number})" * (response.number > 1)
@@ -83,15 +84,18 @@ class _Wording:
                 f"{subjects} by {self._at(response.tested_until)}."
             )
         else:
+            # The peak is that of the excess, and the distance itself may be larger later on.
+            is_largest = peak["distance"] == response.curve["distance"].max()
             text = (
-                f"the community moved furthest from baseline at {self._at(response.peak_time)} "
+                f"the community moved furthest from baseline at {self._at(response.peak_time)}"
+                f"{'' if is_largest else ', allowing for ordinary variation'} "
                 f"(Bray-Curtis {peak['distance']:.2f}, against {peak['ordinary']:.2f} ordinarily). "
                 f"{self._outcome()}"
             )
             if n_taxa := (response.taxa["q_value"] <= FALSE_DISCOVERY_RATE).sum():
                 taxa = "1 taxon was" if n_taxa == 1 else f"{n_taxa:,} taxa were"
                 text += f" {taxa} still changed at the end."
-        return rich("After <b>{}</b>{}, {}", self.title, self._start(), text)
+        return rich("After <b>{}</b> {}, {}", response.covariate, self._start(), text)
 
     def details(self) -> str:
         response = self._response
@@ -114,10 +118,10 @@ class _Wording:
         first, earliest, latest = vars(response.return_time).values()
         if not np.isnan(first):
             end = "beyond the last sample" if np.isnan(latest) else self._time(latest)
-            text += f" It was that low from {self._at(first)}"
-            text += (
-                "." if np.isnan(earliest) else f" (95% interval {self._time(earliest)} to {end})."
-            )
+            text += f" It fell that low at {self._at(first)}"
+            if not np.isnan(earliest):
+                text += f" (95% interval {self._time(earliest)} to {end})"
+            text += ", but rose again." if response.remaining.value > response.limit else "."
         if not response.n_controls:
             text += " Nobody was unexposed, so whatever else happened at that time counts too."
         return text
@@ -158,7 +162,8 @@ class _Wording:
     def _outcome(self) -> str:
         response = self._response
         last = response.curve.iloc[-1]
-        end = f"the last visit, at {self._at(last['time'])}"
+        visit = "visit, at" if self.is_shared else "visits, around"
+        end = f"the last {visit} {self._at(last['time'])}"
         if response.outcome == Outcome.NO_CHANGE:
             return f"In {counted(response.n_subjects, 'subject')}, that could be chance."
         if response.outcome == Outcome.BACK:
@@ -176,13 +181,19 @@ class _Wording:
         return f"Whether it had come back by {end} ({distances}) is undecided."
 
     def _start(self) -> str:
-        return f" began at {self._at(0)}" if self.is_shared else " began"
+        response = self._response
+        start = f"became “{response.level}”" if response.level else "began"
+        start += f" again (episode {response.number})" * (response.number > 1)
+        return f"{start} at {self._at(0)}" if self.is_shared else start
 
     def _at(self, time: float) -> str:
-        return f"{self._time_column} {self._time(time)}"
+        if self.is_shared:
+            return f"{self._time_column} {self._time(time)}"
+        unit = self._unit.replace("s", "", 1) if time == 1 else self._unit
+        return f"{self._time(time)} {unit} after the start" if time else "the start"
 
     def _time(self, time: float) -> str:
-        return number(time + self.origin, 4) if self.is_shared else f"+{number(time)}"
+        return number(time + self.origin, 4 if self.is_shared else 3)
 
 
 def _with_interval(interval: Interval) -> str:
@@ -266,7 +277,8 @@ def _taxa_table(response: Response, taxonomy: pd.Series | None, name: str) -> Se
         full.head(_MOST_TAXA),
         "Taxa that were on the same side of baseline at the peak and at the end: the significant "
         "ones first, and then by the difference in share. The fold change is of the end against "
-        "baseline, relative to the other taxa, less any change in unexposed subjects.",
+        "baseline, relative to the other taxa, less any change in unexposed subjects. Where one "
+        "side has only zeros, it has no interval and says only “large”.",
         dict.fromkeys(shares.values(), percent) | {"q": chance},
         full.assign(feature=taxa["feature"]),
     )

@@ -1,9 +1,16 @@
 """Numbers and lists as a reader expects them."""
 
+import re
 from collections.abc import Callable, Iterable
 
 import numpy as np
 from markupsafe import Markup
+
+from q2_lgtm.results.conventions import FALSE_DISCOVERY_RATE
+from q2_lgtm.study import Columns
+from q2_lgtm.study.visit_labels import ordered_times
+
+_LEAST_QUOTED = 0.0001
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -38,8 +45,30 @@ def percent(share: float) -> str:
 
 
 def chance(value: float) -> str:
-    """A p- or q-value."""
-    return number(value, 2)
+    """A p- or q-value, with a third digit where two would hide which side of the limit it is on."""
+    return number(value, 2 + (float(f"{value:.2g}") == FALSE_DISCOVERY_RATE))
+
+
+def evidence(symbol: str, value: float) -> str:
+    """`q = 0.02`, for prose. Far smaller values come from a fitted tail, and mean little."""
+    return f"{symbol} < {_LEAST_QUOTED}" if value < _LEAST_QUOTED else f"{symbol} = {chance(value)}"
+
+
+def time_unit(column: str) -> str:
+    """`weeks`, for a time column such as `week` or `week_num`, and otherwise `units of visit`."""
+    words = re.split(r"[\W_]+", column.lower())
+    units = [word for word in words if re.fullmatch("(hour|day|week|month|year)s?", word)]
+    return f"{units[0].removesuffix('s')}s" if len(units) == 1 else f"units of {column}"
+
+
+def visit_labels(columns: Columns, *times: float) -> str:
+    """` (“pre” to “post”)`, to follow times that `state_order` has labels for."""
+    if not columns.state_order or columns.time_origin == "subject":
+        return ""
+    labels = {time: label for label, time in ordered_times(columns.state_order).items()}
+    if not labels.keys() >= set(times):
+        return ""
+    return f" ({' to '.join(dict.fromkeys(f'“{labels[time]}”' for time in times))})"
 
 
 def listed(items: Iterable[str], most: int = 8, conjunction: str = "and") -> Markup:

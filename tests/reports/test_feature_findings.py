@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from q2_lgtm.reports.features.findings import effect_findings, findings_in_full, how_to_read
-from q2_lgtm.reports.features.methods import effect_methods
+from q2_lgtm.reports.features.methods import effect_methods, what_was_compared
 from q2_lgtm.reports.features.view import EffectsView
 from tests.reports.made_up_features import proportions, scored, trial
 
@@ -112,13 +112,43 @@ def test_an_interval_that_holds_zero_gives_way_to_a_period_or_presence_or_a_coun
     sentence = edited(episodes, periods.head(0), lower=-1, **presence)[1]
     assert "present more often, by 30 percentage points (95% CI 10 to 50" in sentence
     (count,) = edited(episodes, periods.head(0), lower=-1)
-    assert "For 1 of them the size is too uncertain" in count
+    assert "Its size is too uncertain" in count
 
 
 def test_no_fold_change_is_quoted_against_nothing(episodes):
     sentence = edited(episodes, reference_mean=0)[1]
     assert "percentage points higher" in sentence
     assert "fold" not in sentence
+
+
+def test_a_blank_interval_is_explained_where_there_is_one():
+    values = proportions(FRAME, {"s__New": TREATED})
+    view = scored(FRAME, values, ["arm", "sex"])
+    arm, sex, _ = (what_was_compared(view, ranks[0]) for ranks in view.comparisons)
+    assert "only zeros, a fold change has no interval" in arm
+    assert "zeros" not in sex
+
+
+@pytest.mark.parametrize(("q_value", "said"), [(1e-8, "q < 0.0001"), (0.0497, "q = 0.0497")])
+def test_q_values_have_the_digits_that_mean_something(episodes, q_value, said):
+    assert said in edited(episodes, q_value=q_value)[1]
+
+
+def test_a_change_against_the_rest_falls_back_on_its_own_difference(episodes):
+    cells = {"q_value": 0.5, "change_q_value": 0.01, "change_lower": -1, "change_upper": 3}
+    cells |= {"change_difference": 0.2, "change_difference_lower": 0.1}
+    cells |= {"change_difference_upper": 0.3}
+    _, sentence = edited(episodes, change_log2_fold_change=1, **cells)
+    assert "20 percentage points higher (95% CI 10 to 30" in sentence
+    (count,) = edited(episodes, change_log2_fold_change=-0.5, **cells)
+    assert "Its size is too uncertain" in count
+
+
+def test_periods_are_given_with_their_visit_labels():
+    labels = ("pre", "early", "mid", "late", "end")
+    frame = FRAME.assign(week=np.array(labels)[FRAME["week"].astype(int)])
+    view = scored(frame, proportions(FRAME, {}), ["arm"], state_order=labels)
+    assert view.names.period("arm", 1, 2) == "week 1 to 2 (“early” to “mid”)"
 
 
 def test_a_lasting_exposure_that_passes_only_as_a_change_is_no_plain_effect(episodes):

@@ -14,9 +14,9 @@ def recovery_of(name="drug", **settings):
 def test_sentences_give_times_on_the_axis_that_subjects_share():
     (shared,) = recovery_findings(recovery_of())
     (staggered,) = recovery_findings(recovery_of(stagger=3))
-    assert "began at day 6" in shared
+    assert "became “on” at day 6" in shared
     assert "came back within ordinary variation by day 10." in shared
-    assert "came back within ordinary variation by day +4." in staggered
+    assert "came back within ordinary variation by 4 days after the start." in staggered
 
 
 def test_no_verdict_is_given_without_a_change_or_a_yardstick():
@@ -35,7 +35,7 @@ def test_the_page_marks_the_phases_and_keeps_names_as_text(tmp_path, open_report
     opening = Section("Findings", [Findings(recovery_findings(recovery))])
     write_page(tmp_path, "Title", "", [opening, section])
     report = open_report(tmp_path).show_everything()
-    assert f"After {HOSTILE}: {HOSTILE} began" in report.text()
+    assert f"After {HOSTILE} became “{HOSTILE}”" in report.text()
     assert "had not come back by the last visit, at day 19" in report.text()
     assert "1 taxon was still changed at the end." in report.text()
     assert "1 still higher: Klebsiella" in report.text()

@@ -107,6 +107,26 @@ def test_two_covariates_that_go_together_are_both_named():
     assert "'site'" in text
 
 
+@pytest.mark.parametrize("change_q_value", [0.01, 0.08])
+def test_a_lasting_exposure_is_not_associated_by_its_test_of_change(change_q_value):
+    metadata = visits(24, 6)
+    onset = 1 + pd.factorize(metadata["subject"])[0] % 3
+    is_exposed = (metadata["arm"] == "treated") & (metadata["week"] >= onset)
+    metadata["drug"] = np.where(is_exposed, "yes", "no")
+    model = fitted(metadata, ("drug",), 1.0 * is_exposed)
+    analysis = analysis_of(model, None, None, [], None, 0)
+    table = analysis.effects.table
+    tests = ["p_value", "q_value", "change_q_value"]
+    table.loc[table["covariate"] == "drug", tests] = 0.9, 0.9, change_q_value
+    text = Markup(" ").join(findings(analysis, Names(model, None))[0]).striptags()
+    assert "associated" not in text
+    assert "A lasting switch in some subjects (drug)" in text
+    if change_q_value < 0.05:
+        assert "moved away from the rest (q = 0.01)" in text
+    else:
+        assert "drug (q = 0.9; as a change, q = 0.08)" in text
+
+
 def test_a_shared_schedule_is_a_change_whose_episodes_are_marked(tmp_path, open_report):
     metadata = visits(10, 9)
     metadata["phase"] = np.array(["before", "during", "after"])[metadata["week"].astype(int) // 3]
@@ -115,6 +135,11 @@ def test_a_shared_schedule_is_a_change_whose_episodes_are_marked(tmp_path, open_
     report = open_report(tmp_path)
     assert "phase: the community changed between these times" in report.text("#section-1")
     assert "associated" not in report.text("#section-1")
+    notes = report.page.locator(".notes li").all_text_contents()
+    assert sum(note.startswith("'phase' ") for note in notes) == 1
+    methods = report.text("blockquote")
+    assert "shared one schedule of phase" in methods
+    assert methods.count("q2-lgtm") == methods.count("rearrangements") == 1
     assert "Response and recovery" in report.text("nav")
     assert "the start of “during” at 3 and “after” at 6" in report.text("#figure-curves-phase")
     labels = svg_texts(report.download("#figure-curves-phase"))

@@ -74,6 +74,13 @@ def only_moved_apart(row: Row, compared: Compared) -> bool:
     return not (compared.is_fixed or differs(row) or is_only_a_change(row, compared))
 
 
+def has_own_trend(row: Row) -> bool:
+    """Whether it is of a lasting exposure, whose test allows for its subjects' own course while its
+    test of change doesn't. If they are all exposed at once, the two tests are the same."""
+    is_within = row.test in (Test.SIGN_FLIP, Test.SHIFT) and np.isnan(row.baseline_p_value)
+    return bool(is_within and row.change_p_value >= 0 and row.change_p_value != row.p_value)
+
+
 def size_of(row: Row, in_folds: bool, prefix: str = "") -> Size:
     value, lower, upper = SIZES[:3] if in_folds else SIZES[3:]
     return getattr(row, prefix + value), getattr(row, prefix + lower), getattr(row, prefix + upper)
@@ -87,16 +94,20 @@ def claim_of(row: Row, periods: Sequence[Row], compared: Compared) -> Claim | No
     claim = None
     if changes(row, compared) and (compared.is_fixed or not differs(row)):
         claim = _claim(row, row, Form.CHANGE, four)
+    if only_moved_apart(row, compared):  # its periods and presence are of the test that it failed
+        return claim or _change_in_amount(row)
     if differs(row):
         claim = claim or _claim(row, row, Form.AVERAGE)
     return claim or _clearest_period(row, periods) or _presence(row)
 
 
-def _claim(row: Row, sizes: Row, form: Form, four: np.ndarray | None = None) -> Claim | None:
+def _claim(
+    row: Row, sizes: Row, form: Form, four: np.ndarray | None = None, in_folds: bool = True
+) -> Claim | None:
     """`sizes` is the row itself, or one of its periods."""
     means = np.array([sizes.reference_mean, sizes.mean]) if four is None else four
     # Against a mean of zero, a fold change says only how deep the sequencing was.
-    is_fold = row.rank != METRIC and bool(means.min() > 0)
+    is_fold = in_folds and row.rank != METRIC and bool(means.min() > 0)
     prefix = "change_" * (form == Form.CHANGE)
     size = size_of(sizes, is_fold, prefix)
     if not _excludes_zero(size):
@@ -110,6 +121,12 @@ def _claim(row: Row, sizes: Row, form: Form, four: np.ndarray | None = None) -> 
     else:
         fit = Fit.FULL if size[0] * getattr(sizes, f"{prefix}difference") > 0 else Fit.IN_FOLDS_ONLY
     return Claim(row, form, size, is_fold, means, fit, None if sizes is row else sizes)
+
+
+def _change_in_amount(row: Row) -> Claim | None:
+    """Against the fold change's sign, it would only be the rise or fall of other features."""
+    claim = _claim(row, row, Form.CHANGE, in_folds=False)
+    return claim if claim and claim.size[0] * row.change_log2_fold_change > 0 else None
 
 
 def _clearest_period(row: Row, periods: Sequence[Row]) -> Claim | None:

@@ -11,18 +11,23 @@ from q2_lgtm.reports.features.claims import (
     changes,
     differed_at_baseline,
     differs,
+    has_own_trend,
     is_only_a_change,
     only_moved_apart,
 )
 from q2_lgtm.reports.features.view import EffectsView, Tested
 from q2_lgtm.reports.page import rich
-from q2_lgtm.reports.wording import chance, listed, number
+from q2_lgtm.reports.wording import evidence, listed, number
 from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE, NO_TEST
 from q2_lgtm.results.feature_curves import Compared
 from q2_lgtm.study.errors import counted
 
 _NAMED_IN_BRIEF, _NAMED_METRICS, _NAMED_IN_FULL = 2, 4, 5
 _MOST_LEVELS = 3  # of one covariate, in the findings
+_MOVED_APART = (
+    "moved apart between the subjects in whom it changed and the rest, but those subjects may have "
+    "been on that course anyway."
+)
 
 
 def effect_findings(view: EffectsView) -> list[Markup]:
@@ -50,7 +55,26 @@ def effect_findings(view: EffectsView) -> list[Markup]:
         noun = view.names.noun(view.comparisons[0][0].rank, 1)
         text = "No {} passed its test for {}. That doesn't rule out effects too small to see here."
         items.append(rich(text, noun, listed(without, conjunction="or")))
+    undecided = [
+        covariate
+        for covariate, comparisons in by_covariate.items()
+        if any(has_own_trend(row) for row in comparisons[0][0].rows)
+        and not any(differs(row) for ranks in comparisons for each in ranks for row in each.passed)
+    ]
+    if undecided:
+        where = "The figures and the table give both sizes."
+        items.append(_joined([lasting_caution(undecided), where]))
     return items + untested
+
+
+def lasting_caution(covariates: Sequence[str]) -> Markup:
+    """What a study can support of exposures that start in some subjects and last."""
+    return rich(
+        "<b>A lasting switch in some subjects</b> ({}) is hard to tell from a course that they "
+        "were on anyway. The test of change asks only whether they moved away from the rest, and "
+        "can't show why.",
+        listed(covariates, 12),
+    )
 
 
 def how_to_read(view: EffectsView) -> Markup:
@@ -63,10 +87,11 @@ def how_to_read(view: EffectsView) -> Markup:
     sizes = "Differences " if view.names.is_metric else f"Fold changes {scale}"
     return rich(
         "{} All that is named passed at a false discovery rate of {}. {}allow for time and the "
-        "other covariates; plain means allow for nothing.",
+        "other covariates; plain means allow for nothing{}.",
         units,
         f"{FALSE_DISCOVERY_RATE:.0%}",
         sizes,
+        ", and are in the unit of the loads" * (view.names.unit == "absolute abundance"),
     )
 
 
@@ -148,13 +173,13 @@ def _count(view: EffectsView, ranks: Sequence[Tested]) -> str:
         which = f"{n_more:,} of them " * bool(n_changes)
         return f"{who} changed between these times, {which}by more than at other times."
     if n_apart := sum(only_moved_apart(row, compared) for row in first.passed):
-        which = f"for {n_apart:,} of them " * (n_apart < len(first.passed))
-        return (
-            f"{who} differed within the same subjects, but {which}the subjects in whom it changed "
-            "may have been on that course anyway."
-        )
+        if n_apart == len(first.passed):
+            return f"{who} {_MOVED_APART}"
+        return f"{who} passed. Of these, {n_apart:,} only {_MOVED_APART}"
     if compared.own_controls:
         return f"{who} differed within the same subjects."
+    if not any(map(differs, first.passed)):
+        return f"{who} changed differently after baseline."
     return f"{who} {'varied with it' if compared.is_quantity else 'differed between the groups'}."
 
 
@@ -182,6 +207,8 @@ def _baseline(tested: Tested) -> str:
 
 def _unsized(tested: Tested) -> str:
     if n_unsized := len(tested.passed) - len(tested.claims):
+        if len(tested.passed) == 1:
+            return "Its size is too uncertain to give."
         return f"For {n_unsized:,} of them the size is too uncertain to give."
     return ""
 
@@ -193,7 +220,7 @@ def _sentence(view: EffectsView, compared: Compared, claim: Claim, with_q: bool 
         details.insert(0, "its clearest period")
     if with_q:
         is_change = claim.form == Form.CHANGE or not differs(row)
-        details.append(f"q = {chance(row.change_q_value if is_change else row.q_value)}")
+        details.append(evidence("q", row.change_q_value if is_change else row.q_value))
     return rich(
         "{} {} ({}){}{}.",
         view.names.subject(row.rank, row.feature),
@@ -266,7 +293,7 @@ def _means(view: EffectsView, compared: Compared, claim: Claim) -> str:
 
 def _since_when(compared: Compared, claim: Claim) -> str:
     if only_moved_apart(claim.row, compared):
-        return ", perhaps by those subjects' own course"
+        return ", as a change against the other subjects that may have another cause"
     if not compared.is_fixed or compared.is_interaction:
         return ""
     is_changed = changes(claim.row, compared)

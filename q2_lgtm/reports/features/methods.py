@@ -1,6 +1,9 @@
 """What was compared, and the methods for a paper."""
 
+import pandas as pd
+
 from q2_lgtm import __version__
+from q2_lgtm.reports.features.claims import has_own_trend
 from q2_lgtm.reports.features.view import EffectsView, Tested
 from q2_lgtm.reports.references import cite
 from q2_lgtm.reports.wording import listed, number
@@ -59,10 +62,11 @@ def what_was_compared(view: EffectsView, tested: Tested) -> str:
         )
     elif compared.own_controls:
         what = "Each subject was compared with itself, less what time did to all subjects"
-        if any(row.change_p_value >= 0 for row in rows):
+        if any(map(has_own_trend, rows)):
             what += (
-                ". The test of change sets those in whom it changed against the rest, and doesn't "
-                "allow for a course that they were on anyway"
+                ". Those in whom it changed have a trend of their own, so the test asks whether a "
+                "change comes when it does. The test of change drops that trend and sets them "
+                "against the rest: it finds more, but they may have been on that course anyway"
             )
     elif compared.is_fixed:
         what = "This is fixed for a subject, so different subjects were compared over the study"
@@ -75,7 +79,11 @@ def what_was_compared(view: EffectsView, tested: Tested) -> str:
     if not compared.is_quantity and not compared.is_interaction:
         at_level = _sampled(largest.n_level_samples, largest.n_level_subjects)
         behind += f"; “{compared.level}” has {at_level}"
-    return f"{what}. The test ({'; '.join(tests)}) used {behind}."
+    blanks = (
+        " Where one side has only zeros, a fold change has no interval and says only “large”: read "
+        "the difference or the presence instead."
+    ) * any(row.mean * row.reference_mean == 0 and not view.names.is_metric for row in rows)
+    return f"{what}. The test ({'; '.join(tests)}) used {behind}.{blanks}"
 
 
 def change_label(compared: Compared) -> str:
@@ -87,45 +95,89 @@ def change_label(compared: Compared) -> str:
 
 def effect_methods(view: EffectsView, min_prevalence: float | None = None) -> list[str]:
     """For `methods_section`, which numbers the citations."""
-    visits, names = view.curves.visits, view.names
-    columns = names.columns
-    counts: dict[str, int] = {}
-    for family in view.curves.families:
-        counts[family.rank] = counts.get(family.rank, 0) + len(family.features)
-    responses = _plainly([f"{n:,} {names.noun(rank, n)}" for rank, n in counts.items()])
-    if min_prevalence:
-        responses += f" found in at least {100 * min_prevalence:g}% of the samples"
+    visits, columns = view.curves.visits, view.names.columns
     time = "time" if columns.state.lower() == "time" else f"time ({columns.state})"
     terms = _plainly([time, *columns.covariates, *columns.events])
     if columns.interacting:
         pairs = [f"{first} with {second}" for first, second in columns.interacting.values()]
         terms += f", and the interaction of {_plainly(pairs)}"
-    unit = "Subjects were taken as independent, and were"
-    if columns.has_clusters:
-        n_clusters = len(set(visits.clusters))
-        unit = f"The {n_clusters:,} groups of subjects with the same {columns.cluster} were"
     return [
-        f"In {_sampled(len(visits), len(visits.subject_ids))}, we tested {responses} against "
-        f"{terms}, each given the others, with the QIIME 2 plugin q2-lgtm {__version__}.",
-        *(_metric_methods(view) if names.is_metric else _feature_methods(view)),
-        _references(view),
+        f"In {_sampled(len(visits), len(visits.subject_ids))}, we tested "
+        f"{what_was_tested(view, min_prevalence)} against {terms}, each given the others, with the "
+        f"QIIME 2 plugin q2-lgtm {__version__}.",
+        *response_methods(view),
+        *testing_methods(view.effects.table, _baseline(view)),
+        *size_methods(view),
+    ]
+
+
+def what_was_tested(view: EffectsView, min_prevalence: float | None = None) -> str:
+    counts: dict[str, int] = {}
+    for family in view.curves.families:
+        counts[family.rank] = counts.get(family.rank, 0) + len(family.features)
+    responses = _plainly([f"{n:,} {view.names.noun(rank, n)}" for rank, n in counts.items()])
+    if min_prevalence:
+        responses += f" found in at least {100 * min_prevalence:g}% of the samples"
+    return responses
+
+
+def response_methods(view: EffectsView) -> list[str]:
+    return _metric_methods(view) if view.names.is_metric else _feature_methods(view)
+
+
+def testing_methods(table: pd.DataFrame, baseline: str) -> list[str]:
+    """Of the covariates in a table of effects, on topics or on features."""
+    table = table.dropna(subset="p_value")
+    if table.empty:
+        return []
+
+    def named(rows: pd.DataFrame) -> str:
+        return _plainly(list(rows["covariate"].unique()))
+
+    tests = "; ".join(
+        f"{test} for {named(rows)}" for test, rows in table.groupby("test", sort=False)
+    )
+    changes = table.dropna(subset="change_p_value")
+    fixed = named(table.dropna(subset="baseline_p_value"))
+    lasting = named(table[[has_own_trend(row) for row in table.itertuples()]])
+    scheduled = named(changes[changes["test"] == Test.SCHEDULE_SHIFT])
+    return [
         "Each score test pooled a steady effect with effects confined to part of the study, and "
         "allowed for subjects' own levels and autocorrelation.",
-        _tests(view),
+        f"P-values came from up to {N_REARRANGEMENTS:,} rearrangements ({tests}), and the smallest "
+        f"from an exponential tail fitted to them {cite('permutation_tail')}.",
+        f"For {fixed}, groups were also compared at baseline ({baseline}), by unadjusted p-values, "
+        "and in their change from it." * bool(fixed),
+        f"For {lasting}, the subjects whose value changed were given a trend of their own; a "
+        "second test, of change, compared them with the rest without that trend." * bool(lasting),
+        f"For {scheduled}, a second test was of the paired change within subjects."
+        * bool(scheduled),
+        "Tests of change were corrected as a family of their own, and either test could pass."
+        * bool(fixed or lasting or scheduled),
+    ]
+
+
+def size_methods(view: EffectsView) -> list[str]:
+    columns = view.names.columns
+    unit = "Subjects were taken as independent, and were"
+    if columns.has_clusters:
+        n_clusters = len(set(view.curves.visits.clusters))
+        unit = f"The {n_clusters:,} groups of subjects with the same {columns.cluster} were"
+    has_ranks = len({family.rank for family in view.curves.families}) > 1
+    return [
+        f"The false discovery rate was held at {FALSE_DISCOVERY_RATE:.0%} {cite('fdr')} within "
+        f"each covariate{' and rank' * has_ranks}, over its levels.",
+        _references(view),
         f"{unit} the unit of the tests and of the {COVERAGE:.0%} jackknife intervals "
         f"{cite('jackknife')}, which are not adjusted for multiple comparisons.",
-        _change(view),
-        _lasting(view),
-        f"The false discovery rate was held at {FALSE_DISCOVERY_RATE:.0%} {cite('fdr')} within "
-        f"each covariate{' and rank' * (len(counts) > 1)}, over its levels.",
     ]
 
 
 def _feature_methods(view: EffectsView) -> list[str]:
     return [
         _SCALES[view.effects.unit],
-        "Tests used the ranks of all of a feature's values, zeros included, and of its non-zero "
-        "values alone.",
+        "Tests of features used the ranks of all of a feature's values, zeros included, and of its "
+        "non-zero values alone. Any that compared changes or effects between groups used logs.",
         "They allowed for log read depth, and reads were thinned where depth followed the "
         "covariate." * view.curves.has_depths,
         "Fold changes are adjusted ratios of means, zeros included.",
@@ -135,7 +187,7 @@ def _feature_methods(view: EffectsView) -> list[str]:
 def _metric_methods(view: EffectsView) -> list[str]:
     return [
         *(_METRICS.get(feature, "") for _, feature in view.names.labels),
-        "Tests used each metric's values and their normal scores, and sizes are adjusted "
+        "Tests of metrics used their values and normal scores, and their sizes are adjusted "
         "differences of means.",
     ]
 
@@ -151,40 +203,6 @@ def _references(view: EffectsView) -> str:
     verb = "level was" if len(levels) == 1 else "levels were"
     references = f"The reference {verb} {_plainly(list(levels.values()))}. " * bool(levels)
     return f"{references}Sizes compare, {'; '.join(quantities)}."
-
-
-def _tests(view: EffectsView) -> str:
-    covariates: dict[str, list[str]] = {}
-    for test, name in view.effects.table[["test", "covariate"]].drop_duplicates().to_numpy():
-        if not test.startswith(NO_TEST):
-            covariates.setdefault(test, []).append(name)
-    tests = "; ".join(f"{test} for {_plainly(names)}" for test, names in covariates.items())
-    return (
-        f"P-values came from up to {N_REARRANGEMENTS:,} rearrangements ({tests}), and the smallest "
-        f"from an exponential tail fitted to them {cite('permutation_tail')}."
-    ) * bool(tests)
-
-
-def _change(view: EffectsView) -> str:
-    if not view.effects.table["baseline_p_value"].notna().any():
-        return ""
-    return (
-        f"Groups of subjects were also compared at baseline ({_baseline(view)}), by unadjusted "
-        "p-values, and in their change from it."
-    )
-
-
-def _lasting(view: EffectsView) -> str:
-    names = [
-        tested.compared.covariate
-        for tested, *_ in view.comparisons
-        if not (tested.compared.is_fixed or tested.compared.is_scheduled)
-        and any(row.change_p_value >= 0 for row in tested.rows)
-    ]
-    return (
-        f"For {_plainly(list(dict.fromkeys(names)))}, subjects in whom it changed were also "
-        "compared with the rest without a trend of their own."
-    ) * bool(names)
 
 
 def _baseline(view: EffectsView) -> str:

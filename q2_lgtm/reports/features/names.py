@@ -5,7 +5,7 @@ from markupsafe import Markup
 
 from q2_lgtm.reports.page import rich
 from q2_lgtm.reports.taxa import feature_names, taxonomy_notes
-from q2_lgtm.reports.wording import number
+from q2_lgtm.reports.wording import number, visit_labels
 from q2_lgtm.results.feature_curves import FeatureCurves
 from q2_lgtm.results.feature_effects import (
     CHANGE,
@@ -93,7 +93,8 @@ class Names:
 
     def period(self, covariate: str, start: float, end: float) -> str:
         event = self.event(covariate)
-        return f"{self.time_point} {span(start, end)}{f' since {event}' if event else ''}"
+        gloss = f" since {event}" if event else visit_labels(self.columns, start, end)
+        return f"{self.time_point} {span(start, end)}{gloss}"
 
     def event(self, covariate: str) -> str | None:
         """The event that its times run from, if any."""

@@ -19,7 +19,8 @@ def write_effects(
     min_prevalence: float | None = None,
     recovery: Recovery | None = None,
 ) -> None:
-    recovery = recovery or Recovery("", ())
+    # Dates are counted in days, whatever their column is called.
+    recovery = Recovery(view.names.time_point, recovery.responses if recovery else ())
     visits, nouns = view.curves.visits, view.names.noun(view.curves.families[0].rank)
     subtitle = (
         f"{counted(len(visits), 'sample')} from {counted(len(visits.subject_ids), 'subject')}, "

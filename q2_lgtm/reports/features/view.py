@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from q2_lgtm.reports.features.claims import Claim, Row, changes, claim_of, differs
+from q2_lgtm.reports.features.claims import Claim, Row, changes, claim_of, differs, only_moved_apart
 from q2_lgtm.reports.features.names import Names
 from q2_lgtm.results.conventions import NO_TEST
 from q2_lgtm.results.feature_curves import Compared, FeatureCurves
@@ -71,13 +71,13 @@ class EffectsView:
     def _tested(self, compared: Compared, rank: str, rows: list[Row]) -> Tested:
         passed = sorted((r for r in rows if differs(r) or changes(r, compared)), key=least_p_value)
         found = (claim_of(row, self.periods_of(row), compared) for row in passed)
-        claims = self._in_order([claim for claim in found if claim])
+        claims = self._in_order([claim for claim in found if claim], compared)
         ordered = {row.Index: row for row in (*(claim.row for claim in claims), *passed)}
         return Tested(compared, rank, rows, list(ordered.values()), claims)
 
-    def _in_order(self, claims: list[Claim]) -> list[Claim]:
-        """Those that fit the plain means lead. Then the largest and the clearest in turn, where
-        features' amounts can be compared: metabolites' intensities and metrics can't."""
+    def _in_order(self, claims: list[Claim], compared: Compared) -> list[Claim]:
+        """Those that passed the stricter test and fit the plain means lead. Then the largest and
+        the clearest in turn, where features' amounts can be compared: intensities can't."""
         places = _places([-claim.clarity for claim in claims])
         if self.effects.unit.endswith("abundance"):
             places = np.minimum(places + 0.5, _places([-np.ptp(claim.means) for claim in claims]))
@@ -85,7 +85,8 @@ class EffectsView:
 
         def priority(claim: Claim) -> tuple:
             is_unnamed = self.names.is_unnamed(claim.row.rank, claim.row.feature)
-            return is_unnamed, claim.fit, claim.form, place_of[claim]
+            is_weaker = only_moved_apart(claim.row, compared)
+            return is_unnamed, is_weaker, claim.fit, claim.form, place_of[claim]
 
         return _both_ways(sorted(claims, key=priority))
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 from markupsafe import Markup
 
+from q2_lgtm.reports.features.claims import has_own_trend
+from q2_lgtm.reports.features.findings import lasting_caution
 from q2_lgtm.reports.page import rich
 from q2_lgtm.reports.recovery import recovery_findings
 from q2_lgtm.reports.topics.analysis import Analysis
@@ -21,13 +23,12 @@ from q2_lgtm.reports.topics.reference import reference_finding
 from q2_lgtm.reports.topics.sizes import (
     PAIR,
     course,
-    evidence,
     pair_in_words,
     quotable,
     topic_sizes,
     within_levels,
 )
-from q2_lgtm.reports.wording import listed, number, percent
+from q2_lgtm.reports.wording import evidence, listed, number, percent
 from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE, Test
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.study.errors import counted
@@ -67,6 +68,7 @@ def findings(analysis: Analysis, names: Names) -> tuple[list[str], list[str]]:
             details += [rich("<b>{}</b>: {}", name, text) for text in by_pair]
     abstract += recovery_findings(analysis.recovery) if analysis.recovery else []
     abstract += _without_evidence(covariates)
+    abstract += _lasting(covariates)
     abstract += [rich("<b>Hard to tell apart:</b> {}", note) for note in inseparable(model)]
     abstract.append(_time(analysis, overall.loc[names.time], names))
     if analysis.diversity:
@@ -100,14 +102,16 @@ def _verdict(covariates: pd.DataFrame) -> str:
     rate = f"{len(tested):,} tested, false discovery rate {FALSE_DISCOVERY_RATE:.0%}"
     if found.empty:
         return rich("<b>No covariate is significant</b> ({}).", rate)
-    changes = [name for name, row in found.iterrows() if _is_only_a_change(row)]
+    is_change = found.apply(_is_only_a_change, axis=1)
+    differs = found["q_value"] <= FALSE_DISCOVERY_RATE
     claims = [
-        rich(claim, listed(named))
-        for claim, named in (
-            ("is significantly associated with {}", found.index.drop(changes)),
-            ("changed between the times that {} marks", changes),
+        rich(claim, listed(found.index[mask]))
+        for claim, mask in (
+            ("is significantly associated with {}", differs & ~is_change),
+            ("changed differently over time with {}", ~differs & ~is_change),
+            ("changed between the times that {} marks", is_change),
         )
-        if len(named)
+        if mask.any()
     ]
     return rich("<b>The community {}</b> ({}).", Markup(", and ").join(claims), rate)
 
@@ -124,13 +128,14 @@ def _headline(row: pd.Series) -> Markup:
     if not _is_only_a_change(row):
         if row.q_value <= FALSE_DISCOVERY_RATE:
             return rich("<b>{}</b> {}.", row.covariate, _size(row))
-        text = "<b>{}</b> is significant only as a change: over the study, it {}."
-        if pd.isna(row.baseline_p_value):  # something that starts and lasts
-            text += (
-                " Subjects who had it moved away from the others ({}), but may have been on that "
-                "course anyway."
+        if has_own_trend(row):
+            text = (
+                "<b>{}</b> is significant only as a change: subjects in whom it changed moved away "
+                "from the rest ({}). Beyond the course that they were on, it {}."
             )
-        return rich(text, row.covariate, _size(row), evidence("q", row.change_q_value))
+            return rich(text, row.covariate, evidence("q", row.change_q_value), _size(row))
+        text = "<b>{}</b> is significant only as a change: over the study, it {}."
+        return rich(text, row.covariate, _size(row))
     share = ""
     if pd.notna(row.variance_explained):
         share = f"{percent(row.variance_explained)} of the variation, "
@@ -216,12 +221,29 @@ def _interaction(analysis: Analysis, row: pd.Series, names: Names) -> Markup:
 def _without_evidence(covariates: pd.DataFrame) -> Iterator[str]:
     failed = covariates[covariates["verdict"] == NOT_SIGNIFICANT]
     if len(failed):
-        each = (f"{row.covariate} ({evidence('q', row.q_value)})" for row in failed.itertuples())
+        each = (f"{name} ({_both_tests(row)})" for name, row in failed.iterrows())
         text = "<b>Not significant:</b> {}. That does not show that there is no effect."
         yield rich(text, listed(each, 12))
     untested = covariates[covariates["verdict"] == UNTESTED]
     for reason, rows in untested.groupby("reason", sort=False):
         yield rich("<b>Could not be tested:</b> {} ({}).", listed(rows.index, 12), reason)
+
+
+def _both_tests(row: pd.Series) -> str:
+    """The test of change is given where it came nearer to passing."""
+    change = f"; as a change, {evidence('q', row.change_q_value)}"
+    return evidence("q", row.q_value) + change * bool(row.change_q_value < row.q_value)
+
+
+def _lasting(covariates: pd.DataFrame) -> Iterator[str]:
+    """What the design can support, unless the stricter test has settled it."""
+    names = [
+        name
+        for name, row in covariates.iterrows()
+        if has_own_trend(row) and row.q_value > FALSE_DISCOVERY_RATE
+    ]
+    if names:
+        yield rich("{} <code>score-features</code> gives both sizes.", lasting_caution(names))
 
 
 def _time(analysis: Analysis, row: pd.Series, names: Names) -> str:
@@ -268,7 +290,8 @@ def _design(analysis: Analysis, covariates: pd.DataFrame) -> Markup:
         [
             compared and rich("<b>Compared</b>{}: {}.", given, compared),
             unit,
-            f"Points are percentage points, with {COVERAGE:.0%} intervals.",
+            f"Points are percentage points, with {COVERAGE:.0%} intervals. Sizes allow for time "
+            "and the other covariates; plain means don't.",
         ]
     )
 

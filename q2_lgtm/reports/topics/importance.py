@@ -11,8 +11,7 @@ from q2_lgtm.reports.charts import BLUE, FAINT, GREY, INK
 from q2_lgtm.reports.page import Block, Details, Figure, Section, Table
 from q2_lgtm.reports.topics.layers import Spec, field, layer
 from q2_lgtm.reports.topics.names import Names
-from q2_lgtm.reports.topics.sizes import evidence
-from q2_lgtm.reports.wording import chance, percent
+from q2_lgtm.reports.wording import chance, evidence, percent
 from q2_lgtm.results.conventions import ALL, COVERAGE, FALSE_DISCOVERY_RATE, NO_TEST
 from q2_lgtm.results.topics.findings import CovariateEffects
 

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from q2_lgtm import __version__
+from q2_lgtm.reports.features.methods import testing_methods
 from q2_lgtm.reports.references import cite
 from q2_lgtm.reports.topics.reference import REFERENCE_METHODS
 from q2_lgtm.reports.wording import listed
-from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE, N_REARRANGEMENTS
+from q2_lgtm.results.conventions import COVERAGE, FALSE_DISCOVERY_RATE
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import MIN_RESAMPLED_SUBJECTS, N_DRAWS, CovariateEffects
 from q2_lgtm.study import Visits
@@ -53,6 +54,7 @@ def model_methods(model: TopicModel) -> list[str]:
         f"as implemented in the QIIME 2 plugin q2-lgtm {__version__}.",
         f"Topic shares depended on Gaussian process components ({_KERNELS[settings.kernel]} "
         f"kernel, Hilbert-space approximation {cite('hilbert_gp')}): {'; '.join(terms)}.",
+        _schedules(model),
         "Very long gaps in time were shortened on the kernel's axis."
         * (len(model.gp.components[0].basis.knots) > 2),
         _MIXINGS[settings.mixing],
@@ -64,6 +66,15 @@ def model_methods(model: TopicModel) -> list[str]:
         "Each sample's topic shares were estimated by maximum likelihood, given the topics.",
         _ADDITIVE_TRAINING * (settings.mixing == "additive" and not model.reference),
     ]
+
+
+def _schedules(model: TopicModel) -> str:
+    names, time = list(model.gp.schedules), model.study.visits.columns.state
+    return (
+        f"As subjects shared one schedule of {listed(names, len(names)).unescape()}, their "
+        "starting state was taken as unexposed. At times when nobody was unexposed, the curve over "
+        f"{time} was only a slow trend, so that other changes at those times went to the schedule."
+    ) * bool(names)
 
 
 def effects_methods(effects: CovariateEffects, visits: Visits) -> list[str]:
@@ -79,23 +90,22 @@ def effects_methods(effects: CovariateEffects, visits: Visits) -> list[str]:
             "abundances, given time and the other covariates, less that expected by chance."
         )
     tests = table.dropna(subset="p_value")["test"].unique()
-    if len(tests):
-        unit = f"each {columns.cluster}" if columns.has_clusters else "each subject"
-        sentences.append(
-            "Each covariate was tested given time and the other covariates, on topic shares "
-            f"inferred from each sample alone{' and on single features together' * is_current}, by "
-            f"randomisation tests that keep {unit} whole ({'; '.join(tests)})"
-            f"{f', with up to {N_REARRANGEMENTS:,} rearrangements' * is_current}. Covariates were "
-            f"called significant at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%} "
-            f"{cite('fdr')}, with time and subject counted apart."
-        )
-    if table["baseline_p_value"].notna().any():
+    if not len(tests):
+        return sentences
+    unit = f"each {columns.cluster}" if columns.has_clusters else "each subject"
+    how = [f"They were by {'; '.join(tests)}."]
+    if is_current:
         until = visits.times.min() if columns.baseline_until is None else columns.baseline_until
-        sentences.append(
-            f"Groups were also compared at baseline (up to {columns.state} {until:g}), and in "
-            "their change after it."
-        )
-    return sentences
+        how = testing_methods(table, f"up to {columns.state} {until:g}")
+    return [
+        *sentences,
+        "Each covariate was tested given time and the other covariates, on topic shares inferred "
+        f"from each sample alone{' and on single features together' * is_current}, by "
+        f"randomisation tests that keep {unit} whole.",
+        *how,
+        "Covariates were called significant at a false discovery rate of "
+        f"{FALSE_DISCOVERY_RATE:.0%} {cite('fdr')}, with time and subject counted apart.",
+    ]
 
 
 def reference_methods(references: Mapping[str, str]) -> list[str]:

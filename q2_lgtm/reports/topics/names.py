@@ -11,7 +11,7 @@ from markupsafe import Markup
 from q2_lgtm.reports.page import rich
 from q2_lgtm.reports.taxa import feature_names, taxon_names, taxonomy_notes
 from q2_lgtm.reports.topics.schedules import episodes, levels_in_order
-from q2_lgtm.reports.wording import listed, number, percent
+from q2_lgtm.reports.wording import listed, number, percent, time_unit, visit_labels
 from q2_lgtm.results.topic_model import TopicModel
 
 MOST_FEATURES = 25  # listed for each topic; the topic_loadings artifact has them all
@@ -36,8 +36,7 @@ class Names:
         self.files = _file_names([visits.columns.state, *visits.columns.covariates, *self.events])
 
         self.time, self.times = visits.columns.state, np.unique(visits.times)
-        unit = re.fullmatch(r"(hour|day|week|month|year)s?", self.time, re.IGNORECASE)
-        self.time_unit = f"{unit[1].lower()}s" if unit else f"units of {self.time}"
+        self.time_unit, self._columns = time_unit(self.time), visits.columns
         self.time_point = self.time_axis = self.time  # as in "at month 3", and over an axis
         if origin := visits.time_origin:
             self.time_unit, self.time_point, self.time_axis = "days", "day", f"days since {origin}"
@@ -66,7 +65,7 @@ class Names:
         span = " to ".join(dict.fromkeys(map(number, (start, end))))
         if covariate in self.events:
             return f"{span} {self.time_unit} after the event"
-        return f"at {self.time_point} {span}"
+        return f"at {self.time_point} {span}{visit_labels(self._columns, start, end)}"
 
     @property
     def episode_caption(self) -> str:

@@ -36,9 +36,10 @@ def leading_feature(view: EffectsView, tested: Tested) -> Markup:
 def diversity_finding(view: EffectsView) -> Markup:
     """Which way Shannon diversity goes, and which other metrics passed."""
     ways: dict[str, list[str]] = {"higher": [], "lower": []}
-    passed: dict[str, None] = {}
+    passed: dict[str, dict[str, None]] = {}  # the covariates under which each metric did
     for tested, *_ in view.comparisons:
-        passed |= dict.fromkeys(row.feature for row in tested.passed)
+        for row in tested.passed:
+            passed.setdefault(row.feature, {})[row.covariate] = None
         for claim in tested.claims:
             is_plain = claim.form == Form.AVERAGE and claim.fit == Fit.FULL
             is_within_level = tested.compared.covariate in view.names.columns.interacting
@@ -50,11 +51,19 @@ def diversity_finding(view: EffectsView) -> Markup:
         return rich("{} no metric passes its test.", heading)
     directions = [rich("{} {}", way, listed(where, 3)) for way, where in ways.items() if where]
     if not directions:
-        return rich("{} there are differences in {}.", heading, listed(passed))
+        return rich("{} there are differences in {}.", heading, _by_covariates(passed))
     text = rich("{} {} is {}.", heading, SHANNON, Markup("; ").join(directions))
-    if others := [metric for metric in passed if metric != SHANNON]:
-        text += rich(" There are differences in {} too.", listed(others))
+    if others := {metric: under for metric, under in passed.items() if metric != SHANNON}:
+        text += rich(" There are also differences in {}.", _by_covariates(others))
     return text
+
+
+def _by_covariates(passed: dict[str, dict[str, None]]) -> Markup:
+    """Metrics that passed under the same covariates are named together."""
+    metrics: dict[Markup, list[str]] = {}
+    for metric, covariates in passed.items():
+        metrics.setdefault(listed(covariates, 3), []).append(metric)
+    return Markup("; ").join(rich("{} (with {})", listed(x), under) for under, x in metrics.items())
 
 
 def _condition(view: EffectsView, compared: Compared) -> str:

@@ -8,20 +8,14 @@ from markupsafe import Markup
 
 from q2_lgtm.reports.page import rich
 from q2_lgtm.reports.topics.names import Names
-from q2_lgtm.reports.wording import aligned, chance, listed
-from q2_lgtm.results.conventions import FALSE_DISCOVERY_RATE
+from q2_lgtm.reports.wording import aligned, listed, percent
+from q2_lgtm.results.conventions import FALSE_DISCOVERY_RATE, Test
 from q2_lgtm.results.feature_effects import FeatureEffects
 
 PAIR = ["level", "reference"]
 _SIZE = ["difference", "difference_lower", "difference_upper"]
 # What a size is of, the most telling first.
 _WHOLE_STUDY, _PERIOD, _UNCERTAIN = range(3)
-_LEAST_QUOTED = 0.0001
-
-
-def evidence(symbol: str, value: float) -> str:
-    """`q = 0.02`. Far smaller values come from a fitted tail, and their digits mean little."""
-    return f"{symbol} < {_LEAST_QUOTED}" if value < _LEAST_QUOTED else f"{symbol} = {chance(value)}"
 
 
 def points(estimate: Iterable[float], more: str = "higher", less: str = "lower") -> str:
@@ -37,19 +31,27 @@ def quotable(effects: FeatureEffects, covariate: str, passed: pd.Index) -> pd.Da
     """A size for each `passed` response and pair of levels, the most telling first.
 
     It is the difference over the study or the change since baseline, whichever has the stronger
-    evidence. Where its interval holds zero, it is that of the clearest period, if there is one.
+    evidence. Any other change is quoted only if it alone passed. Where the interval holds zero, the
+    size is that of the clearest period, if there is one.
     """
     rows = _of(effects.table, covariate, passed).dropna(subset="difference")
+    has_baseline = rows["baseline_p_value"].notna()
     is_change = (rows["change_q_value"] < rows["q_value"]) & rows["change_difference"].notna()
+    is_change &= has_baseline | (rows["q_value"] > FALSE_DISCOVERY_RATE)
     for column in _SIZE:
         rows[column] = rows[column].mask(is_change, rows[f"change_{column}"])
     rows = rows.assign(
-        is_since_baseline=is_change & rows["baseline_p_value"].notna(),
+        is_since_baseline=is_change & has_baseline,
+        is_against_rest=is_change & ~has_baseline & rows["test"].isin([Test.SIGN_FLIP, Test.SHIFT]),
         kind=np.where(_is_clear(rows), _WHOLE_STUDY, _UNCERTAIN),
     )
     passes = rows[["q_value", "change_q_value"]].min(axis=1) <= FALSE_DISCOVERY_RATE
-    periods = effects.periods.merge(rows.loc[passes, ["covariate", "feature", *PAIR]])
-    periods = periods[_is_clear(periods)].assign(is_since_baseline=False, kind=_PERIOD)
+    # Periods are of the main comparison, so they can't stand in for a change against the rest.
+    by_period = rows.loc[passes & ~rows["is_against_rest"], ["covariate", "feature", *PAIR]]
+    periods = effects.periods.merge(by_period)
+    periods = periods[_is_clear(periods)].assign(
+        is_since_baseline=False, is_against_rest=False, kind=_PERIOD
+    )
     sizes = pd.concat([rows[passes | _is_clear(rows)], periods], ignore_index=True)
     sizes = _largest_first(sizes).sort_values("kind", kind="stable")
     return sizes.drop_duplicates(["feature", *PAIR])
@@ -70,6 +72,8 @@ def size_in_words(row: pd.Series, names: Names) -> str:
         return f"changes after baseline by {points(row[_SIZE], 'more', 'less')}"
     when = f" {names.span(row.covariate, row.start, row.end)}" if row["kind"] == _PERIOD else ""
     text = f"is {points(row[_SIZE])}{when}"
+    if row["is_against_rest"]:
+        text += ", as a change against the other subjects"
     if row["kind"] == _UNCERTAIN:
         return f"passes its test, but its size is uncertain: it {text}"
     return text
@@ -110,6 +114,8 @@ def course(effects: FeatureEffects, passed: pd.Index, names: Names) -> Markup:
             points(row[_SIZE]),
             names.span(names.time, row.start, row.end),
         )
+        if not row.difference_lower <= row["mean"] - row.reference_mean <= row.difference_upper:
+            move += f" (plain means from {percent(row.reference_mean)} to {percent(row['mean'])})"
         last = periods[periods["feature"] == row.feature].sort_values("start").iloc[-1]
         if last.difference / row.difference < 0.5:
             when = names.span(names.time, last.start, last.end)

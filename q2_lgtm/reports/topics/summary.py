@@ -1,11 +1,12 @@
 """The report of a topic model."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from q2_lgtm.reports.features.findings import effect_findings, how_to_read
-from q2_lgtm.reports.features.methods import effect_methods
+from q2_lgtm.reports.features.methods import response_methods, size_methods, what_was_tested
 from q2_lgtm.reports.features.section import effects_section
 from q2_lgtm.reports.features.view import EffectsView
 from q2_lgtm.reports.page import Block, Details, Findings, Notes, Section, write_page
@@ -39,6 +40,9 @@ def write_summary(folder: Path, analysis: Analysis, taxonomy: pd.Series | None) 
     model, curves, effects = analysis.model, analysis.curves, analysis.effects
     contrasts, selection = analysis.contrasts, analysis.selection
     names = Names(model, taxonomy, analysis.scheduled)
+    if analysis.recovery:  # dates are counted in days, whatever their column is called
+        recovery = replace(analysis.recovery, time_column=names.time_point)
+        analysis = replace(analysis, recovery=recovery)
     topics = topics_section(model, curves, names)
     if selection:
         choice = selection_section(named_as_in(selection, model, names), taxonomy)
@@ -52,7 +56,10 @@ def write_summary(folder: Path, analysis: Analysis, taxonomy: pd.Series | None) 
     if contrasts:
         order = ranked(effects).index.tolist()
         compared = contrasts_section(of_passed_topics(contrasts, effects), order, names)
-        sections.append(_extended(compared, Notes(contrasts.notes)))
+        # The design's own note on a shared schedule stands under the findings.
+        repeated = tuple(f"{name!r} comes at about the same times" for name in analysis.scheduled)
+        notes = [note for note in contrasts.notes if not note.startswith(repeated)]
+        sections.append(_extended(compared, Notes(notes)))
     if analysis.recovery and (section := recovery_section(analysis.recovery, taxonomy)):
         sections.append(section)
     if analysis.features:
@@ -79,13 +86,31 @@ def _methods(analysis: Analysis) -> list[str]:
         sentences += selection_methods(analysis.selection)
     sentences += effects_methods(analysis.effects, model.study.visits)
     sentences += band_methods(model, analysis.contrasts is not None)
-    if analysis.features:
-        sentences += [*effect_methods(analysis.features, MIN_PREVALENCE), _ONLY_SIGNIFICANT]
-    if analysis.diversity:
-        sentences += effect_methods(analysis.diversity)
+    sentences += _own_methods(analysis)
     if analysis.recovery:
         sentences += recovery_methods(analysis.recovery)
-    return list(dict.fromkeys(sentences))  # features and metrics share most of theirs
+    return sentences
+
+
+def _own_methods(analysis: Analysis) -> list[str]:
+    """Of single features and metrics, without what their tests share with the topics'."""
+    features, diversity = analysis.features, analysis.diversity
+    sentences = []
+    if features:
+        tested = what_was_tested(features, MIN_PREVALENCE)
+        sentences += [
+            f"The {tested} were also tested one by one, against time and any covariates that "
+            "were significant.",
+            *response_methods(features),
+        ]
+    if diversity:
+        tested = what_was_tested(diversity)
+        sentences += [
+            f"Diversity and stability ({tested}) were tested against time and every covariate.",
+            *response_methods(diversity),
+        ]
+    view = diversity or features  # the first has every covariate's reference
+    return sentences + (size_methods(view) if view else [])
 
 
 def _own_section(view: EffectsView, title: str, scope: str) -> Section:
