@@ -40,6 +40,14 @@ def test_the_opening_tells_significant_from_top_ranked(tmp_path, open_report):
         assert expected in text
 
 
+def test_a_course_that_its_plain_means_do_not_bear_out_gives_them():
+    findings = topic_findings()
+    findings.topics.periods[["reference_mean", "mean"]] = 0.5, 0.12
+    assert "plain means from" not in opening(findings)
+    findings.topics.periods["mean"] = 0.3
+    assert "at month 3 to 6 (plain means from 50% to 30%)" in opening(findings)
+
+
 def test_a_topic_without_a_star_is_neither_named_nor_given_a_period(tmp_path):
     findings = topic_findings().set_effects(
         "covariate == 'delivery' and topic != 'all'", q_value=0.1

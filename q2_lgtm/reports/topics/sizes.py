@@ -114,7 +114,8 @@ def course(effects: FeatureEffects, passed: pd.Index, names: Names) -> Markup:
             points(row[_SIZE]),
             names.span(names.time, row.start, row.end),
         )
-        if not row.difference_lower <= row["mean"] - row.reference_mean <= row.difference_upper:
+        plain = row["mean"] - row.reference_mean
+        if plain < row.difference_lower or plain > row.difference_upper:
             move += f" (plain means from {percent(row.reference_mean)} to {percent(row['mean'])})"
         last = periods[periods["feature"] == row.feature].sort_values("start").iloc[-1]
         if last.difference / row.difference < 0.5:
