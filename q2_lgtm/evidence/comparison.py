@@ -5,7 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from q2_lgtm.evidence.linear_algebra import ROUNDING, residuals
+from q2_lgtm.evidence.linear_algebra import (
+    ROUNDING,
+    orthonormal,
+    orthonormalising,
+    outside,
+    residuals,
+)
 from q2_lgtm.evidence.series import Series
 from q2_lgtm.evidence.terms import Term, products
 from q2_lgtm.results.conventions import Test
@@ -58,11 +64,17 @@ class Comparison:
         curves = [products(other.values, trend) for other in self.others if other.has_curves]
         if 2 * sum(part.shape[1] for part in curves) > len(self.series):
             return self.steady_nuisance
-        # In a crossover, the sequence's curve over time is the treatment under another name.
-        left = residuals(self.whiten(self.exposure), self.whiten(self.steady_nuisance))
-        if not self.term.is_fixed:
-            curves = [part for part in curves if not self._explains_most(part, left)]
+        if curves and not self.term.is_fixed:
+            curves = self._leaving_a_test(curves)
         return np.hstack([self.steady_nuisance, *curves])
+
+    @cached_property
+    def nuisance_basis(self) -> np.ndarray:
+        """(samples, rank), orthonormal once whitened."""
+        return self.basis_of(self.nuisance)
+
+    def basis_of(self, columns: np.ndarray) -> np.ndarray:
+        return columns @ orthonormalising(self.whiten(columns))
 
     @property
     def exposure(self) -> np.ndarray:
@@ -73,7 +85,7 @@ class Comparison:
     def information(self) -> np.ndarray:
         """Each cluster's share of the exposure's variation that the nuisance leaves."""
         exposure = self.whiten(self.exposure)
-        left = np.square(residuals(exposure, self.whiten(self.nuisance))).sum(axis=1)
+        left = np.square(outside(exposure, self.whiten(self.nuisance_basis))).sum(axis=1)
         shares = np.bincount(self.series.clusters, left) / max(np.square(exposure).sum(), ROUNDING)
         return np.where(shares > ROUNDING, shares, 0.0)
 
@@ -88,6 +100,17 @@ class Comparison:
         removed = 1 - 1 / np.sqrt(1 + self.series.lengths[self.series.subjects])
         return values - removed[:, None] * self.series.subject_means(values)
 
-    def _explains_most(self, columns: np.ndarray, exposure: np.ndarray) -> bool:
-        own = residuals(self.whiten(columns), self.whiten(self.steady_nuisance))
-        return 2 * np.square(residuals(exposure, own)).sum() < np.square(exposure).sum()
+    def _leaving_a_test(self, curves: list[np.ndarray]) -> list[np.ndarray]:
+        """The covariates' curves that each leave at least half of the exposure's variation.
+
+        In a crossover, the sequence's curve over time is the treatment under another name.
+        """
+        steady = orthonormal(self.whiten(self.steady_nuisance))
+        exposure = outside(self.whiten(self.exposure), steady)
+        ends = np.cumsum([part.shape[1] for part in curves])
+        own_parts = np.hsplit(outside(self.whiten(np.hstack(curves)), steady), ends[:-1])
+        return [
+            part
+            for part, own in zip(curves, own_parts, strict=True)
+            if 2 * np.square(residuals(exposure, own)).sum() >= np.square(exposure).sum()
+        ]

@@ -10,7 +10,7 @@
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class Design:
     def __init__(self, visits: Visits) -> None:
         self.visits, self.series = visits, Series.of(visits)
         self.terms = covariate_terms(visits)
+        # The questions about one covariate come together, and all start from its effect.
+        self._effect = lru_cache(maxsize=1)(self._new_effect)
 
     @property
     def names(self) -> list[str]:
@@ -78,6 +80,9 @@ class Design:
 
     def effect(self, name: str, pair: Pair | None = None) -> Comparison:
         """Of all of a covariate's levels at once, or of one pair."""
+        return self._effect(name, pair)
+
+    def _new_effect(self, name: str, pair: Pair | None) -> Comparison:
         if name == self.visits.columns.state:
             return self._time(pair)
         rows, series, term, others = self._taking_part(name, pair)
@@ -112,11 +117,11 @@ class Design:
         """
         if name == self.visits.columns.state:
             return None
-        rows, series, term, others = self._taking_part(name, pair)
-        if _is_scheduled(term, series):
-            return _paired_change(rows, series, term, others)
-        if not term.is_fixed:
-            return self._divergence(self.effect(name, pair))
+        effect = self.effect(name, pair)
+        if effect.test in (Test.SCHEDULE_SHIFT, Test.PAIRED_SIGN_FLIP):
+            return _paired_change(effect.rows, effect.series, effect.term, effect.others)
+        if not effect.term.is_fixed:
+            return self._divergence(effect)
         if self.baseline is None:
             return None
         share_before = self.series.subject_means(self.baseline[:, None].astype(float))[:, 0]
@@ -193,8 +198,8 @@ class Design:
     ) -> tuple[np.ndarray, Series, Term, tuple[Term, ...]]:
         term = self._term(name, pair)
         others = [other for other in self.terms.values() if other.name != term.name]
-        usable = _usable_rows(self.series.subjects, term, others) & allowed
-        rows = np.flatnonzero(usable if pair is None else usable & pair.rows)
+        allowed = allowed if pair is None else allowed & pair.rows
+        rows = np.flatnonzero(_usable_rows(self.series.subjects, term, others, allowed))
         if not len(rows) or not np.ptp(term.main[rows], axis=0).any():
             raise UntestableError("one side has no samples with values")
         kept = tuple(other.subset(rows) for other in others)
@@ -347,12 +352,14 @@ def _is_widespread(information: np.ndarray, n_clusters: int) -> bool:
     return bool((rest > 0.1 * falling[0]).any() or rest[2:].sum() > 0.15 * falling.sum())
 
 
-def _usable_rows(subjects: np.ndarray, term: Term, others: list[Term]) -> np.ndarray:
+def _usable_rows(
+    subjects: np.ndarray, term: Term, others: list[Term], allowed: np.ndarray | bool
+) -> np.ndarray:
     """Where a related covariate is blank, its effect would pass for this one's."""
-    rows = term.recorded.copy()
+    rows = term.recorded & allowed
     for other in others:
         both = term.recorded & other.recorded
-        if both.any() and (both != term.recorded).any():
+        if both.any() and not other.recorded[rows].all():
             mine, theirs = (
                 orthonormal(part.values[both] - part.values[both].mean(axis=0))
                 for part in (term, other)

@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 
 from q2_lgtm.evidence.comparison import Comparison
 from q2_lgtm.evidence.levels import Pair
-from q2_lgtm.evidence.linear_algebra import ROUNDING, orthonormal, residuals
+from q2_lgtm.evidence.linear_algebra import ROUNDING, orthonormal, outside
 from q2_lgtm.evidence.series import Series, as_codes
 from q2_lgtm.results.conventions import COVERAGE, Test
 from q2_lgtm.study.grouping import summing
@@ -56,7 +56,7 @@ class Contrast:
         self.rows, clusters = regression.rows, regression.series.clusters
         exposure = regression.centred(regression.exposure[:, None])
         nuisance = orthonormal(regression.centred(regression.nuisance))
-        left = residuals(exposure, nuisance)[:, 0]
+        left = outside(exposure, nuisance)[:, 0]
         left[np.abs(left) < np.sqrt(ROUNDING) * np.abs(left).max()] = 0
         self.is_estimable = bool(left.any())
         if not self.is_estimable:

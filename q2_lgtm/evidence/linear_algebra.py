@@ -23,9 +23,20 @@ def orthonormal(columns: np.ndarray) -> np.ndarray:
 
 def residuals(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Of least squares on the columns. Values that the columns explain in full give exactly 0."""
-    basis = orthonormal(columns)
-    left = values - basis @ (basis.T @ values)
-    return left * (np.square(left).sum(axis=0) > ROUNDING * np.square(values).sum(axis=0))
+    return outside(values, orthonormal(columns))
+
+
+def outside(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """As `residuals`, for columns that are orthonormal already."""
+    fitted = basis @ (basis.T @ values)
+    left = np.subtract(values, fitted, out=fitted)
+    left[:, sums_of_squares(left) <= ROUNDING * sums_of_squares(values)] = 0
+    return left
+
+
+def sums_of_squares(values: np.ndarray) -> np.ndarray:
+    """Of each column."""
+    return np.einsum("sc,sc->c", values, values)
 
 
 def share_between(values: np.ndarray, groups: np.ndarray) -> float:
@@ -33,10 +44,13 @@ def share_between(values: np.ndarray, groups: np.ndarray) -> float:
 
     This is the adjusted R² of a one-way analysis of variance. Groups count from 0 without gaps.
     """
+    total = sums_of_squares(values - values.mean(axis=0)).sum()
+    return 1.0 if total < ROUNDING else explained_by_groups(values, groups).sum() / total
+
+
+def explained_by_groups(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each column's sum of squares between groups, beyond chance."""
     sizes = np.bincount(groups)
-    within = np.square(values - (sum_by(groups, values) / sizes[:, None])[groups]).sum()
-    total = np.square(values - values.mean(axis=0)).sum()
-    residual_df = len(values) - len(sizes)
-    if not residual_df or total < ROUNDING:
-        return 1.0
-    return 1 - within / residual_df / (total / (len(values) - 1))
+    within = sums_of_squares(values - (sum_by(groups, values) / sizes[:, None])[groups])
+    total = sums_of_squares(values - values.mean(axis=0))
+    return total - within * (len(values) - 1) / max(len(values) - len(sizes), 1)

@@ -12,15 +12,16 @@ number of samples.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csc_matrix, csr_matrix, vstack
 
 from q2_lgtm.evidence.comparison import Comparison, UntestableError
 from q2_lgtm.evidence.design import FEWEST_ARRANGEMENTS, INSEPARABLE, TOO_FEW
-from q2_lgtm.evidence.linear_algebra import ROUNDING, orthonormal, orthonormalising, residuals
+from q2_lgtm.evidence.linear_algebra import ROUNDING, orthonormal, residuals
 from q2_lgtm.evidence.series import Series
 from q2_lgtm.results.conventions import N_REARRANGEMENTS, Test
 from q2_lgtm.study.grouping import sum_by
@@ -41,12 +42,45 @@ class Randomisation:
     basis: np.ndarray  # (samples, rank) of the nuisance, orthonormal once whitened
     parts: csr_matrix  # (parts x forms, samples); a form is one of a part's regressors
     multipliers: np.ndarray  # (columns, arrangements, parts); a regressor is a column and a form
-    part_variances: np.ndarray  # (parts, forms) of their scores, for white noise
-    # (columns, arrangements, forms) of each arrangement's score, for white noise. Fitting the
-    # nuisance shrinks some more than others; ignoring that, small studies reject too often.
-    variances: np.ndarray
+    # For each part's regressor x: ‖x‖² and Qᵀx, once x and the nuisance's basis Q are whitened.
+    norms: np.ndarray  # (parts, forms)
+    overlaps: np.ndarray  # (parts, forms, rank)
     own_variance: np.ndarray  # (columns,) the weight of the clusters' own scatter
     n_units: int  # independent ones, which bound a squared standardised score
+
+    def first(self, n_arrangements: int) -> "Randomisation":
+        return replace(self, multipliers=self.multipliers[:, :n_arrangements])
+
+    @cached_property
+    def part_variances(self) -> np.ndarray:
+        """(forms, parts) of their scores, for white noise: ‖x‖² − ‖Qᵀx‖²."""
+        return (self.norms - _squared_lengths(self.overlaps)).clip(min=0).T
+
+    @cached_property
+    def squared_multipliers(self) -> np.ndarray:
+        return np.square(self.multipliers)
+
+    @cached_property
+    def summed_variances(self) -> np.ndarray:
+        """(columns, forms, arrangements) of each score, were its parts independent."""
+        return self.part_variances @ self.squared_multipliers.swapaxes(1, 2)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """(columns, forms, arrangements) of each score, for white noise.
+
+        Fitting the nuisance shrinks some more than others; ignoring that, small studies reject too
+        often.
+        """
+        whole = self.squared_multipliers @ self.norms
+        fitted = np.stack(
+            [_squared_lengths(np.tensordot(each, self.overlaps, 1)) for each in self.multipliers]
+        )
+        # Single precision leaves this much of a regressor that the nuisance explains in full.
+        left = np.where(whole - fitted > 1e-4 * whole, whole - fitted, np.inf).swapaxes(1, 2)
+        with np.errstate(invalid="ignore"):
+            relative = left * self.summed_variances[..., :1] / left[..., :1]
+        return np.where(relative > 0, relative, np.inf).astype(np.float32, order="C")
 
 
 class _Scheme(NamedTuple):
@@ -60,8 +94,9 @@ class _Scheme(NamedTuple):
 
 def randomisation(comparison: Comparison, extra_nuisance: np.ndarray, seed: int) -> Randomisation:
     """`extra_nuisance` is (samples, columns) that the responses bring, such as read depth."""
-    nuisance = np.hstack([comparison.nuisance, extra_nuisance])
-    basis = nuisance @ orthonormalising(comparison.whiten(nuisance))
+    basis = comparison.nuisance_basis
+    if extra_nuisance.size:
+        basis = comparison.basis_of(np.hstack([comparison.nuisance, extra_nuisance]))
     rng = np.random.default_rng(seed)
     match comparison.test:
         case Test.PERMUTATION:
@@ -74,12 +109,11 @@ def randomisation(comparison: Comparison, extra_nuisance: np.ndarray, seed: int)
             scheme = _sign_flips(comparison, basis, rng)
     if scheme.multipliers.shape[1] < FEWEST_ARRANGEMENTS and comparison.test != Test.SCHEDULE_SHIFT:
         raise UntestableError(TOO_FEW)
-    multipliers = scheme.multipliers.astype(np.float32)
     return Randomisation(
         basis.astype(np.float32),
         vstack([_by_owner(*each) for each in scheme.parts], format="csr", dtype=np.float32),
-        multipliers,
-        *_variances(comparison, basis, scheme.parts, multipliers),
+        scheme.multipliers.astype(np.float32),
+        *_norms_and_overlaps(comparison, basis, scheme.parts),
         scheme.own_variance,
         scheme.n_units,
     )
@@ -115,7 +149,8 @@ def _sign_flips(comparison: Comparison, basis: np.ndarray, rng: np.random.Genera
     left = regressors - basis @ (comparison.whiten(basis).T @ whitened)
     left *= np.square(comparison.whiten(left)).sum(0) > ROUNDING * np.square(whitened).sum(0)
     is_informed = comparison.information > 0
-    signs = 1.0 - 2 * rng.integers(2, size=(1 + N_REARRANGEMENTS, len(is_informed)), dtype=bool)
+    flips = rng.integers(2, size=(1 + N_REARRANGEMENTS, len(is_informed)), dtype=bool)
+    signs = 1 - 2 * flips.astype(np.int8)
     signs[0] = 1
     signs = signs[_distinct(signs * is_informed)]
     return _Scheme([(left, comparison.series.clusters)], signs[None], len(is_informed))
@@ -214,29 +249,20 @@ def _by_owner(regressors: np.ndarray, owners: np.ndarray) -> csr_matrix:
     """(owners x forms, samples): its product with an array sums each regressor's by owner."""
     n_samples, n_forms = regressors.shape
     rows = owners[:, None] * n_forms + np.arange(n_forms)
-    cells = (rows.ravel(), np.arange(n_samples).repeat(n_forms))
-    return csr_matrix((regressors.ravel(), cells), shape=((owners.max() + 1) * n_forms, n_samples))
+    by_sample = (regressors.ravel(), rows.ravel(), np.arange(n_samples + 1) * n_forms)
+    return csc_matrix(by_sample, shape=((owners.max() + 1) * n_forms, n_samples)).tocsr()
 
 
-def _variances(
-    comparison: Comparison,
-    basis: np.ndarray,
-    parts: list[tuple[np.ndarray, np.ndarray]],
-    multipliers: np.ndarray,
+def _norms_and_overlaps(
+    comparison: Comparison, basis: np.ndarray, parts: list[tuple[np.ndarray, np.ndarray]]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of each part's score and each arrangement's. For a regressor x that is ‖x‖² − ‖Qᵀx‖², once x
-    and the nuisance's basis Q are whitened."""
     basis = comparison.whiten(basis)
     whitened = [(comparison.whiten(regressors), owners) for regressors, owners in parts]
-    norms = np.vstack([sum_by(owners, values**2) for values, owners in whitened]).astype(np.float32)
-    overlaps = np.vstack([_by_owner(*each) @ basis for each in whitened]).astype(np.float32)
-    overlaps = overlaps.reshape(*norms.shape, -1)  # (parts, forms, rank)
-    of_parts = (norms - np.square(overlaps).sum(axis=2)).clip(min=0)
-    squares = multipliers**2
-    whole = squares @ norms
-    fitted = np.stack([np.square(np.tensordot(each, overlaps, 1)).sum(2) for each in multipliers])
-    # Single precision leaves this much of a regressor that the nuisance explains in full.
-    left = np.where(whole - fitted > 1e-4 * whole, whole - fitted, np.inf)
-    with np.errstate(invalid="ignore"):
-        relative = left * (squares[:, :1] @ of_parts) / left[:, :1]
-    return of_parts, np.where(relative > 0, relative, np.inf).astype(np.float32)
+    norms = np.vstack([sum_by(owners, values**2) for values, owners in whitened], dtype=np.float32)
+    overlaps = np.vstack([_by_owner(*each) @ basis for each in whitened], dtype=np.float32)
+    return norms, overlaps.reshape(*norms.shape, -1)
+
+
+def _squared_lengths(vectors: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    return np.einsum("...k,...k->...", vectors, vectors)

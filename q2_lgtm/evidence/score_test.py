@@ -19,7 +19,7 @@ from q2_lgtm.evidence.comparison import Comparison
 from q2_lgtm.evidence.design import with_test
 from q2_lgtm.evidence.linear_algebra import orthonormal
 from q2_lgtm.evidence.p_values import randomisation_p_values
-from q2_lgtm.evidence.randomisation import randomisation
+from q2_lgtm.evidence.randomisation import Randomisation, randomisation
 from q2_lgtm.evidence.responses import CELLS_AT_ONCE, Responses, blocks
 from q2_lgtm.evidence.working_covariance import Precision, WorkingCovariance, weighted_residuals
 from q2_lgtm.results.conventions import Test
@@ -53,12 +53,14 @@ class ScoreTest:
         A large p-value needs few rearrangements, so only small ones get them all (Besag and
         Clifford 1991).
         """
-        found = []
+        found, first_look = [], self._randomisation.first(_FIRST_LOOK)
         for scores, log_weights in self._blocks(responses, weights):
-            p_values = randomisation_p_values(self._statistics(scores, log_weights, _FIRST_LOOK))
+            p_values = randomisation_p_values(_statistics(first_look, scores, log_weights))
             if (is_small := p_values < _LARGE_P_VALUE).any():
-                statistics = self._statistics(scores[:, :, is_small], log_weights[..., is_small])
-                p_values[is_small] = randomisation_p_values(statistics)
+                small = scores[:, :, is_small], log_weights[..., is_small]
+                p_values[is_small] = randomisation_p_values(
+                    _statistics(self._randomisation, *small)
+                )
             found.append(p_values)
         return np.concatenate(found)
 
@@ -68,12 +70,13 @@ class ScoreTest:
         It lies between their sum and their largest, so it finds an effect on one response as well
         as an effect on many.
         """
-        each = (self._statistics(*block).T / 2 for block in self._blocks(responses))
+        each = (_statistics(self._randomisation, *block).T / 2 for block in self._blocks(responses))
         return np.logaddexp.reduce([_log_sum_exp(statistics) for statistics in each])
 
     def bayes_factors(self, responses: Responses) -> np.ndarray:
         """(regressors, responses): exp(0.45 z²) for the real arrangement, averaged over views."""
-        exponents = [self._exponents(scores, 1) for scores, _ in self._blocks(responses)]
+        real = self._randomisation.first(1)
+        exponents = [_exponents(real, scores) for scores, _ in self._blocks(responses)]
         observed = np.concatenate(exponents, axis=2)[..., 0].astype(float)
         return np.einsum(
             "kvr,v->kr", np.exp(observed.clip(max=100)), responses.view_weights(self._ranked)
@@ -103,7 +106,7 @@ class ScoreTest:
         weighted = weighted_residuals(values, self._randomisation.basis, precision)
         # What rounding leaves of a response that the nuisance explains in full is no evidence.
         weighted *= np.square(weighted).sum(axis=0) > 1e-7 * np.square(values).sum(axis=0)
-        n_parts, n_forms = self._randomisation.part_variances.shape
+        n_parts, n_forms = self._randomisation.norms.shape
         scores = (self._randomisation.parts @ weighted).reshape(n_parts, n_forms, *views.shape[1:])
         if self.comparison.test == Test.PERMUTATION:
             scores -= scores.mean(axis=0)
@@ -121,59 +124,51 @@ class ScoreTest:
             return found
         return replace(found, intercept_variance=np.full_like(found.intercept_variance, np.inf))
 
-    def _statistics(
-        self, scores: np.ndarray, log_weights: np.ndarray, most: int | None = None
-    ) -> np.ndarray:
-        """(arrangements, responses), from (regressors, views, responses) `log_weights`."""
-        n_responses, n_arrangements = (
-            scores.shape[2],
-            min(self.n_arrangements, most or self.n_arrangements),
-        )
-        step = max(CELLS_AT_ONCE // (n_arrangements * log_weights[..., 0].size), 1)
-        statistics = np.empty((n_responses, n_arrangements), np.float32)
-        for start in range(0, n_responses, step):
-            some = slice(start, start + step)
-            exponents = self._exponents(scores[:, :, some], n_arrangements)
-            exponents += log_weights[:, :, some, None]
-            statistics[some] = _log_sum_exp(exponents.reshape(-1, *exponents.shape[2:]))
-        return statistics.T
 
-    def _exponents(self, scores: np.ndarray, n_arrangements: int) -> np.ndarray:
-        """0.45 z², as (regressors, views, responses, arrangements).
+def _statistics(scheme: Randomisation, scores: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    """(arrangements, responses), from (regressors, views, responses) `log_weights`."""
+    n_responses, n_arrangements = scores.shape[2], scheme.multipliers.shape[1]
+    step = max(CELLS_AT_ONCE // (n_arrangements * log_weights[..., 0].size), 1)
+    statistics = np.empty((n_responses, n_arrangements), np.float32)
+    for start in range(0, n_responses, step):
+        some = slice(start, start + step)
+        exponents = _exponents(scheme, scores[:, :, some])
+        exponents += log_weights[:, :, some, None]
+        statistics[some] = _log_sum_exp(exponents.reshape(-1, *exponents.shape[2:]))
+    return statistics.T
 
-        If the effect explains a share r² of the scores' variation, z² is −(n − 1) log(1 − r²).
-        """
-        scheme, n_units = self._randomisation, self._randomisation.n_units
-        shape = (*scores.shape[:3], -1)
-        scores = scores.reshape(len(scores), -1, scores.shape[-1])  # (forms, columns, parts)
-        squares = np.square(scores)
-        part_variances = scheme.part_variances.T  # (forms, parts)
-        pooled = squares.sum(2, keepdims=True) / (part_variances.sum(1)[:, None, None] + 1e-30)
-        by_column = []
-        for multipliers, variances, own in zip(
-            scheme.multipliers[:, :n_arrangements],
-            scheme.variances[:, :n_arrangements],
-            scheme.own_variance.astype(np.float32),
-            strict=True,
-        ):
-            noise = (1 - own) * pooled + np.float32(1e-30)
-            if own:
-                weights = np.square(multipliers).T
-                noise = (
-                    noise + (own * squares @ weights) / (part_variances @ weights + 1e-30)[:, None]
-                )
-            share = np.square(scores @ multipliers.T)
-            share /= noise
-            share /= n_units * variances.T[:, None]
-            # As Student's t does, z leaves the effect itself out of the noise.
-            np.minimum(share, _LARGEST_SHARE, out=share)
-            exponents = np.log(np.subtract(1, share, out=share), out=share)
-            exponents *= -_SHARPNESS * (n_units - 1)
-            by_column.append(exponents.reshape(shape))
-        return np.concatenate(by_column)
+
+def _exponents(scheme: Randomisation, scores: np.ndarray) -> np.ndarray:
+    """0.45 z², as (regressors, views, responses, arrangements).
+
+    If the effect explains a share r² of the scores' variation, z² is −(n − 1) log(1 − r²).
+    """
+    n_forms, n_views, n_responses, n_parts = scores.shape
+    scores = scores.reshape(-1, n_parts)  # one large product is far quicker than one for each form
+    squares = np.square(scores)
+    by_form = (n_forms, n_views * n_responses, -1)
+    pooled = squares.sum(1).reshape(by_form) / (scheme.part_variances.sum(1)[:, None, None] + 1e-30)
+    shares = np.empty(
+        (len(scheme.multipliers), len(scores), scheme.multipliers.shape[1]), np.float32
+    )
+    for column, own in enumerate(scheme.own_variance.astype(np.float32)):
+        noise = (1 - own) * pooled + np.float32(1e-30)
+        if own:
+            scatter = (own * squares @ scheme.squared_multipliers[column].T).reshape(by_form)
+            noise = noise + scatter / (scheme.summed_variances[column, :, None] + 1e-30)
+        share = np.matmul(scores, scheme.multipliers[column].T, out=shares[column]).reshape(by_form)
+        share *= share
+        share /= noise
+        share /= scheme.n_units * scheme.variances[column, :, None]
+    # As Student's t does, z leaves the effect itself out of the noise.
+    shares.clip(0, _LARGEST_SHARE, out=shares)
+    exponents = np.log(np.subtract(1, shares, out=shares), out=shares)
+    exponents *= -_SHARPNESS * (scheme.n_units - 1)
+    return exponents.reshape(len(shares) * n_forms, n_views, n_responses, -1)
 
 
 def _log_sum_exp(values: np.ndarray) -> np.ndarray:
-    """Along the first axis. SciPy's takes several times as long, and this is the inner loop."""
+    """Along the first axis, overwriting the values. SciPy's takes several times as long."""
     largest = values.max(axis=0)
-    return largest + np.log(np.exp(values - largest).sum(axis=0))
+    values -= largest
+    return largest + np.log(np.exp(values, out=values).sum(axis=0))

@@ -93,7 +93,8 @@ class Series:
     def within_subjects(self, values: np.ndarray) -> np.ndarray:
         """(samples, columns) less their subject's mean, and exactly 0 where they never change."""
         within = values - self.subject_means(values)
-        return np.where(np.abs(within) > 1e-9, within, 0.0)
+        within[np.abs(within) <= 1e-9] = 0
+        return within
 
     def cluster_means(self, values: np.ndarray) -> np.ndarray:
         """(clusters, columns)"""

@@ -4,7 +4,13 @@ import numpy as np
 
 from q2_lgtm.evidence.comparison import Comparison, UntestableError
 from q2_lgtm.evidence.design import Design
-from q2_lgtm.evidence.linear_algebra import orthonormal, residuals, share_between
+from q2_lgtm.evidence.linear_algebra import (
+    explained_by_groups,
+    orthonormal,
+    outside,
+    residuals,
+    sums_of_squares,
+)
 from q2_lgtm.evidence.terms import products
 from q2_lgtm.study.grouping import sum_by
 
@@ -17,9 +23,7 @@ def explained_sums_of_squares(design: Design, name: str, values: np.ndarray) -> 
     They may be negative by chance, and are NaN where the design can't separate the covariate.
     """
     if name == design.visits.columns.individual_id:
-        left = residuals(values, design.nuisance)
-        shares = [share_between(column[:, None], design.series.subjects) for column in left.T]
-        return np.square(left).sum(axis=0) * shares
+        return explained_by_groups(residuals(values, design.nuisance), design.series.subjects)
     try:
         comparison = design.effect(name)
     except UntestableError:
@@ -32,9 +36,10 @@ def _beyond_chance(comparison: Comparison, values: np.ndarray) -> np.ndarray:
     """A regression's sum of squares is that of a sum of clusters' scores. Their own squares are
     what chance gives, so only the products between clusters are kept: a U-statistic."""
     series, nuisance, regressors = comparison.series, comparison.nuisance, comparison.regressors
-    if comparison.own_controls:
-        nuisance, regressors, values = map(series.within_subjects, (nuisance, regressors, values))
-    basis, left = orthonormal(residuals(regressors, nuisance)), residuals(values, nuisance)
+    if comparison.own_controls:  # the values need no centring: their means then score 0
+        nuisance, regressors = map(series.within_subjects, (nuisance, regressors))
+    nuisance = orthonormal(nuisance)
+    basis, left = orthonormal(outside(regressors, nuisance)), outside(values, nuisance)
     rank = basis.shape[1]
     if not rank or not series.clusters.any():
         return np.full(values.shape[1], np.nan)
@@ -45,5 +50,5 @@ def _beyond_chance(comparison: Comparison, values: np.ndarray) -> np.ndarray:
     for kept, direction in zip(shared, (basis @ directions).T, strict=True):
         if kept > _LEAST_SHARED:
             scores = sum_by(series.clusters, left, direction)
-            explained += (scores.sum(axis=0) ** 2 - np.square(scores).sum(axis=0)) / kept
+            explained += (scores.sum(axis=0) ** 2 - sums_of_squares(scores)) / kept
     return explained

@@ -7,7 +7,9 @@ from scipy.sparse import csr_matrix
 def summing(labels: np.ndarray, n_labels: int, weights: np.ndarray | None = None) -> csr_matrix:
     """The (labels, rows) matrix whose product with an array sums its rows by label."""
     cells = np.ones(len(labels)) if weights is None else weights
-    return csr_matrix((cells, (labels, np.arange(len(labels)))), shape=(n_labels, len(labels)))
+    order = np.argsort(labels, kind="stable")
+    starts = np.append(0, np.bincount(labels, minlength=n_labels).cumsum())
+    return csr_matrix((cells[order], order, starts), shape=(n_labels, len(labels)))
 
 
 def sum_by(labels: np.ndarray, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
