@@ -11,6 +11,7 @@ from q2_lgtm.evidence.comparison import Comparison
 from q2_lgtm.evidence.linear_algebra import ROUNDING
 from q2_lgtm.evidence.responses import CELLS_AT_ONCE, blocks
 from q2_lgtm.evidence.score_test import ScoreTest
+from q2_lgtm.evidence.series import average_ranks
 
 FEWEST_FOR_A_SCALE = 5  # among fewer features, no majority can be seen to stay put
 # A feature seems to change past this Bayes factor, which about one null feature in twenty reaches.
@@ -204,5 +205,5 @@ def _ranks_within(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
         return values
     # Setting the groups far apart ranks them all in one sort.
     keys = values.round(9) + groups * np.ceil(np.ptp(values) + 1)
-    _, places, n_tied = np.unique(keys, return_inverse=True, return_counts=True)
-    return (n_tied.cumsum() - (n_tied - 1) / 2)[places] - np.searchsorted(groups, groups)
+    sizes = np.bincount(groups)
+    return average_ranks(keys) - (sizes.cumsum() - sizes)[groups]

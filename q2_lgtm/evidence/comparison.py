@@ -68,12 +68,15 @@ class Comparison:
             curves = self._leaving_a_test(curves)
         return np.hstack([self.steady_nuisance, *curves])
 
-    @cached_property
-    def nuisance_basis(self) -> np.ndarray:
-        """(samples, rank), orthonormal once whitened."""
-        return self.basis_of(self.nuisance)
+    def nuisance_basis(self, extra: np.ndarray) -> np.ndarray:
+        """(samples, rank), orthonormal once whitened, of the nuisance and any `extra` columns."""
+        return self._basis_of(np.hstack([self.nuisance, extra])) if extra.size else self._own_basis
 
-    def basis_of(self, columns: np.ndarray) -> np.ndarray:
+    @cached_property
+    def _own_basis(self) -> np.ndarray:
+        return self._basis_of(self.nuisance)
+
+    def _basis_of(self, columns: np.ndarray) -> np.ndarray:
         return columns @ orthonormalising(self.whiten(columns))
 
     @property
@@ -85,7 +88,7 @@ class Comparison:
     def information(self) -> np.ndarray:
         """Each cluster's share of the exposure's variation that the nuisance leaves."""
         exposure = self.whiten(self.exposure)
-        left = np.square(outside(exposure, self.whiten(self.nuisance_basis))).sum(axis=1)
+        left = np.square(outside(exposure, self.whiten(self._own_basis))).sum(axis=1)
         shares = np.bincount(self.series.clusters, left) / max(np.square(exposure).sum(), ROUNDING)
         return np.where(shares > ROUNDING, shares, 0.0)
 

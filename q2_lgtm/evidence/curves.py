@@ -30,12 +30,16 @@ _MOST_DOTS, _MOST_DOTS_IN_ALL = 600, 2_500_000  # in one figure, and in a report
 
 
 def observed_curves(
-    design: Design, families: Sequence[Family], references: Mapping[str, int]
+    design: Design,
+    families: Sequence[Family],
+    references: Mapping[str, int],
+    names: Sequence[str] | None = None,
 ) -> FeatureCurves:
-    """For all that `estimate_effects` tests, given the same families and references."""
-    pairs = {name: pairs_of(design.visits, name, references) for name in design.names}
+    """For what `estimate_effects` tests, given the same families and references: these `names` of
+    the design, or all."""
+    pairs = {name: pairs_of(design.visits, name, references) for name in names or design.names}
     pairs = {name: found for name, found in pairs.items() if found}
-    n_figures = len(pairs) * sum(len(family.names) for family in families)
+    n_figures = len(design.names) * sum(len(family.names) for family in families)
     most_dots = min(_MOST_DOTS, _MOST_DOTS_IN_ALL // max(n_figures, 1))
 
     def cells(recorded: np.ndarray | bool) -> list[_Cells]:

@@ -10,7 +10,7 @@
 """
 
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -41,8 +41,9 @@ class Design:
     def __init__(self, visits: Visits) -> None:
         self.visits, self.series = visits, Series.of(visits)
         self.terms = covariate_terms(visits)
-        # The questions about one covariate come together, and all start from its effect.
-        self._effect = lru_cache(maxsize=1)(self._new_effect)
+        # A covariate's change starts from its effect, which was asked for just before. Comparisons
+        # are too large to keep them all.
+        self._last_effect: dict[tuple[str, Pair | None], Comparison] = {}
 
     @property
     def names(self) -> list[str]:
@@ -80,9 +81,11 @@ class Design:
 
     def effect(self, name: str, pair: Pair | None = None) -> Comparison:
         """Of all of a covariate's levels at once, or of one pair."""
-        return self._effect(name, pair)
+        if (name, pair) not in self._last_effect:
+            self._last_effect = {(name, pair): self._effect(name, pair)}
+        return self._last_effect[name, pair]
 
-    def _new_effect(self, name: str, pair: Pair | None) -> Comparison:
+    def _effect(self, name: str, pair: Pair | None) -> Comparison:
         if name == self.visits.columns.state:
             return self._time(pair)
         rows, series, term, others = self._taking_part(name, pair)

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -49,7 +52,7 @@ def measured_families(rank: str, values: pd.DataFrame) -> list[Family]:
             rank,
             values.columns[[place]],
             Measurements(np.nan_to_num(column)[:, None]),
-            recorded=~np.isnan(column),
+            recorded=~np.isnan(column) if np.isnan(column).any() else None,
         )
         for place, column in enumerate(numbers.T)
     ]
@@ -66,9 +69,9 @@ def estimate_effects(
     q-values are Benjamini-Hochberg's within each covariate and rank, over its levels.
     """
     rows, periods = [], []
-    for name, family in work:
-        for pair in pairs_of(design.visits, name, references, family.recorded):
-            overall, by_period = _PairEffects(design, pair, family, seed).columns()
+    for name, run in groupby(work, itemgetter(0)):
+        families = [family for _, family in run]
+        for overall, by_period in _effects_of(design, name, families, references, seed):
             rows.append(overall)
             periods += by_period
     table = _stacked(rows, FeatureEffects.columns)
@@ -95,16 +98,63 @@ def tested_responses(
     return {"p_value": test.p_values(responses, weights), "test": test.name}, responses
 
 
+def _effects_of(
+    design: Design, name: str, families: Sequence[Family], references: Mapping[str, int], seed: int
+) -> Iterator[tuple[Columns, list[Columns]]]:
+    """Of each family and pair. Families with the same samples are asked the same questions."""
+    by_samples: dict[bytes, list[Family]] = {}
+    for family in families:
+        samples = b"" if family.recorded is None else family.recorded.tobytes()
+        by_samples.setdefault(samples, []).append(family)
+    found: dict[Family, list] = {family: [] for family in families}
+    for alike in by_samples.values():
+        for pair in pairs_of(design.visits, name, references, alike[0].recorded):
+            questions = _Questions(design, pair)
+            for family in alike:
+                found[family].append(_PairEffects(questions, family, seed).columns())
+    return chain.from_iterable(found.values())
+
+
+@dataclass(frozen=True, eq=False)
+class _Questions:
+    """What the design lets us ask about one pair, whatever the responses."""
+
+    design: Design
+    pair: Pair
+
+    @cached_property
+    def effect(self) -> Comparison:
+        return self.design.effect(self.pair.covariate, self.pair)
+
+    @cached_property
+    def contrast(self) -> Contrast:
+        return Contrast(self.effect, self.pair)
+
+    @cached_property
+    def periods(self) -> list[tuple[Columns, Contrast]]:
+        return list(_periods(self.effect, self.pair))
+
+    @cached_property
+    def change(self) -> tuple[Comparison, Contrast] | None:
+        change = _if_possible(self.design.change, self.pair)
+        return (change, Contrast(change, self.pair)) if change else None
+
+    @cached_property
+    def at_baseline(self) -> Comparison | None:
+        return _if_possible(self.design.at_baseline, self.pair)
+
+
 class _PairEffects:
-    def __init__(self, design: Design, pair: Pair, family: Family, seed: int) -> None:
-        self._design, self._pair, self._family, self._seed = design, pair, family, seed
-        self._labels = {"feature": family.names.to_numpy(), "rank": family.rank} | pair.labels
+    def __init__(self, questions: _Questions, family: Family, seed: int) -> None:
+        self._questions, self._family, self._seed = questions, family, seed
+        labels = {"feature": family.names.to_numpy(), "rank": family.rank}
+        self._labels = labels | questions.pair.labels
 
     def columns(self) -> tuple[Columns, list[Columns]]:
         """Of the rows of the whole study, and of each period."""
-        design, pair = self._design, self._pair
+        questions = self._questions
         try:
-            comparison = design.effect(pair.covariate, pair)
+            comparison = questions.effect
         except UntestableError as reason:
             return self._labels | {"test": f"{NO_TEST}{reason}"}, []
         if isinstance(self._family.tested, Measurements) and self._family.tested.is_constant(
@@ -113,8 +163,8 @@ class _PairEffects:
             return self._labels | {"test": f"{NO_TEST}{NO_VARIATION}"}, []
         tested, responses = self._test(comparison)
         columns: Columns = self._labels | tested | self._behind(comparison.rows)
-        periods = list(_periods(comparison, pair))
-        contrasts = [Contrast(comparison, pair), *(contrast for _, contrast in periods)]
+        periods = questions.periods
+        contrasts = [questions.contrast, *(contrast for _, contrast in periods)]
         sizes = self._sizes(contrasts, responses)
         columns |= sizes[0] | self._means(contrasts[0]) | self._prevalence(contrasts[0], responses)
         columns |= self._change_and_baseline(comparison, columns["p_value"])
@@ -131,12 +181,13 @@ class _PairEffects:
         if main.test == Test.PAIRED_SIGN_FLIP:
             return {"change_p_value": main_p_values}
         columns: Columns = {}
-        if change := _if_possible(self._design.change, self._pair):
+        if self._questions.change:
+            change, contrast = self._questions.change
             tested, responses = self._test(change)
-            (sizes,) = self._sizes([Contrast(change, self._pair)], responses)
+            (sizes,) = self._sizes([contrast], responses)
             columns |= {f"change_{name}": values for name, values in sizes.items()}
             columns["change_p_value"] = tested["p_value"]
-        if baseline := _if_possible(self._design.at_baseline, self._pair):
+        if baseline := self._questions.at_baseline:
             columns["baseline_p_value"] = self._test(baseline)[0]["p_value"]
         return columns
 
@@ -173,13 +224,14 @@ class _PairEffects:
         loads = tested.loads if isinstance(tested, Abundances) else None
         for name, at_level in (("mean", True), ("reference_mean", False)):
             side = contrast.rows[contrast.at_level == at_level]
-            weights = np.zeros(len(self._design.series))
+            weights = np.zeros(self._reported.shape[0])
             weights[side] = (1 if loads is None else loads[side]) / max(len(side), 1)
             means[name] = weights @ self._reported if len(side) else np.nan
         return means
 
     def _behind(self, rows: np.ndarray) -> Columns:
-        subjects, at_level = self._design.series.subjects, rows[self._pair.at_level[rows]]
+        subjects = self._questions.design.series.subjects
+        at_level = rows[self._questions.pair.at_level[rows]]
         return {
             "n_samples": len(rows),
             "n_subjects": len(np.unique(subjects[rows])),

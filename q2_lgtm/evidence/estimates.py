@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 from q2_lgtm.evidence.comparison import Comparison
 from q2_lgtm.evidence.levels import Pair
 from q2_lgtm.evidence.linear_algebra import ROUNDING, orthonormal, outside
-from q2_lgtm.evidence.series import Series, as_codes
+from q2_lgtm.evidence.series import Series, without_gaps
 from q2_lgtm.results.conventions import COVERAGE, Test
 from q2_lgtm.study.grouping import summing
 
@@ -63,7 +63,7 @@ class Contrast:
             return
         self._basis = np.column_stack([nuisance, left / np.linalg.norm(left)])
         weights = left / (left @ left)
-        cells = as_codes(2 * regression.strata + (weights > 0))
+        cells = without_gaps(2 * regression.strata + (weights > 0))
         n_cells, n_clusters = cells.max() + 1, clusters.max() + 1
         self._cell_weights = np.bincount(cells, weights)
         shares = np.divide(
@@ -170,7 +170,7 @@ def _interval_factor(clusters: np.ndarray, weights: np.ndarray) -> float:
     NaN if either side of the contrast rests on one cluster.
     """
     for side in (weights > 0, weights < 0):
-        if len(np.unique(clusters[side])) < 2:
+        if np.count_nonzero(np.bincount(clusters[side])) < 2:
             return np.nan
     # Satterthwaite's degrees of freedom, had every cluster the same variance.
     influence = np.bincount(clusters, np.abs(weights)) ** 2
@@ -183,7 +183,7 @@ def _interval_factor(clusters: np.ndarray, weights: np.ndarray) -> float:
 def _typical(values: np.ndarray) -> np.ndarray:
     """The geometric mean of each column's non-zero values, or NaN if it has none."""
     is_present = values > 0
-    logs = np.log(values, out=np.zeros_like(values), where=is_present).sum(axis=0)
+    logs = np.log(values + ~is_present).sum(axis=0)
     counts = is_present.sum(axis=0)
     return np.where(counts > 0, np.exp(logs / counts.clip(min=1)), np.nan)
 

@@ -12,7 +12,7 @@ number of samples.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -92,15 +92,12 @@ class _Scheme(NamedTuple):
     own_variance: np.ndarray = np.zeros(1)
 
 
-def randomisation(comparison: Comparison, extra_nuisance: np.ndarray, seed: int) -> Randomisation:
-    """`extra_nuisance` is (samples, columns) that the responses bring, such as read depth."""
-    basis = comparison.nuisance_basis
-    if extra_nuisance.size:
-        basis = comparison.basis_of(np.hstack([comparison.nuisance, extra_nuisance]))
+def randomisation(comparison: Comparison, basis: np.ndarray, seed: int) -> Randomisation:
+    """`basis` is of the nuisance, and orthonormal once whitened."""
     rng = np.random.default_rng(seed)
     match comparison.test:
         case Test.PERMUTATION:
-            scheme = _permutations(comparison, rng)
+            scheme = _permutations(comparison, seed)
         case Test.SCHEDULE_SHIFT:
             scheme = _schedule_shifts(comparison)
         case Test.SHIFT | Test.PAIRED_SHIFT:
@@ -119,7 +116,16 @@ def randomisation(comparison: Comparison, extra_nuisance: np.ndarray, seed: int)
     )
 
 
-def _permutations(comparison: Comparison, rng: np.random.Generator) -> _Scheme:
+@lru_cache(maxsize=4)  # most of a study's tests have the same clusters
+def random_orders(n_units: int, seed: int) -> np.ndarray:
+    """(arrangements, units): the real order, and then permutations of it."""
+    orders = np.tile(np.arange(n_units), (1 + N_REARRANGEMENTS, 1))
+    orders[1:] = np.random.default_rng(seed).permuted(orders[1:], axis=1)
+    orders.flags.writeable = False
+    return orders
+
+
+def _permutations(comparison: Comparison, seed: int) -> _Scheme:
     """Clusters trade what the other fixed covariates leave of this one's values.
 
     This is Smith's procedure, in the terms of Winkler et al. (2014).
@@ -131,12 +137,11 @@ def _permutations(comparison: Comparison, rng: np.random.Generator) -> _Scheme:
         raise UntestableError(INSEPARABLE)
     if len(values) - orthonormal(np.hstack([fixed, values])).shape[1] < 2:
         raise UntestableError(TOO_FEW)
-    orders = np.tile(np.arange(len(values)), (1 + N_REARRANGEMENTS, 1))
-    orders[1:] = rng.permuted(orders[1:], axis=1)
+    orders = random_orders(len(values), seed)
     if len(_distinct((whole - whole.mean(axis=0))[orders[:_TRIAL_ORDERS]])) < FEWEST_ARRANGEMENTS:
         raise UntestableError(TOO_FEW)
-    multipliers = np.stack([column[orders] for column in values.T])
-    multipliers = multipliers[:, _distinct(multipliers.swapaxes(0, 1))]
+    multipliers = values.T.take(orders, axis=1)
+    multipliers = multipliers.take(_distinct(multipliers.swapaxes(0, 1)), axis=1)
     multipliers -= multipliers @ fixed @ fixed.T
     own_variance = np.array([_own_variance(column) for column in values.T])
     return _Scheme([(comparison.curves, series.clusters)], multipliers, len(values), own_variance)

@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
+
+from q2_lgtm.evidence.series import mid_ranks
 
 CELLS_AT_ONCE = 2**18  # of samples x responses, so that the work stays in the processor's cache
 _FEWEST_AT_ONCE = 16  # responses
@@ -53,8 +54,10 @@ class Measurements:
         # Rounding errors in a constant are no differences.
         varies = spread > 1e-9 * np.abs(values).max(axis=0)
         standard = (values - values.mean(axis=0)) / np.where(varies, spread, np.inf)
-        normal_scores = ndtri((rankdata(standard, axis=0) - 0.5) / len(values))
-        return np.stack([standard, normal_scores if ranked else standard], axis=1)
+        if not ranked:
+            return np.stack([standard, standard], axis=1)
+        normal_scores = ndtri(np.column_stack([mid_ranks(column) for column in standard.T]))
+        return np.stack([standard, normal_scores], axis=1)
 
 
 def blocks(n_responses: int, n_rows: int) -> list[slice]:

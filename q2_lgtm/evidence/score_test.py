@@ -31,11 +31,15 @@ _LARGEST_SHARE = 0.999  # of the scores' variation that an effect may explain, t
 
 
 class ScoreTest:
-    """Raises UntestableError if the design allows no test."""
+    """Raises UntestableError if the design allows no test.
+
+    `extra_nuisance` is (samples, columns) that the responses bring, such as read depth.
+    """
 
     def __init__(self, comparison: Comparison, extra_nuisance: np.ndarray, seed: int) -> None:
         self.comparison = with_test(comparison)
-        self._randomisation = randomisation(self.comparison, extra_nuisance, seed)
+        basis = comparison.nuisance_basis(extra_nuisance)
+        self._randomisation = randomisation(self.comparison, basis, seed)
         self._ranked = not comparison.compares_differences
         self._trend = orthonormal(comparison.series.trend(3)).astype(np.float32)
 
@@ -99,8 +103,8 @@ class ScoreTest:
     def _part_scores(self, views: np.ndarray) -> np.ndarray:
         """(forms, views, responses, parts), from (samples, views, responses)."""
         values = views.reshape(len(views), -1).astype(np.float32)
-        recorded = (~np.isnan(values)).astype(np.float32)
-        values = np.nan_to_num(values, copy=False)
+        is_blank = np.isnan(values)
+        values[is_blank], recorded = 0, (~is_blank).astype(np.float32)
         values -= recorded * (values.sum(axis=0) / np.maximum(recorded.sum(axis=0), 1))
         precision = Precision(self._covariance(values, recorded), recorded, self._subjects)
         weighted = weighted_residuals(values, self._randomisation.basis, precision)
@@ -155,7 +159,8 @@ def _exponents(scheme: Randomisation, scores: np.ndarray) -> np.ndarray:
         noise = (1 - own) * pooled + np.float32(1e-30)
         if own:
             scatter = (own * squares @ scheme.squared_multipliers[column].T).reshape(by_form)
-            noise = noise + scatter / (scheme.summed_variances[column, :, None] + 1e-30)
+            scatter /= scheme.summed_variances[column, :, None] + 1e-30
+            noise = np.add(noise, scatter, out=scatter)
         share = np.matmul(scores, scheme.multipliers[column].T, out=shares[column]).reshape(by_form)
         share *= share
         share /= noise

@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.sparse import csr_matrix
-from scipy.stats import rankdata
 
 from q2_lgtm.study import Visits
 from q2_lgtm.study.grouping import places_within, sum_by, summing
@@ -39,7 +38,7 @@ class Series:
 
     def subset(self, rows: np.ndarray) -> "Series":
         return Series(
-            as_codes(self.subjects[rows]), as_codes(self.clusters[rows]), self.times[rows]
+            without_gaps(self.subjects[rows]), without_gaps(self.clusters[rows]), self.times[rows]
         )
 
     @cached_property
@@ -109,9 +108,21 @@ def as_codes(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True)[1]
 
 
+def without_gaps(codes: np.ndarray) -> np.ndarray:
+    """As `as_codes`, and with no sorting, for codes of which some have gone."""
+    return ((np.bincount(codes) > 0).cumsum() - 1)[codes]
+
+
+def average_ranks(values: np.ndarray) -> np.ndarray:
+    """From 1, with ties averaged. SciPy's takes several times as long."""
+    _, places, n_tied = np.unique(values, return_inverse=True, return_counts=True)
+    return (n_tied.cumsum() - (n_tied - 1) / 2)[places]
+
+
 def mid_ranks(values: np.ndarray) -> np.ndarray:
     """Between 0 and 1, and NaN where a value is."""
-    return (rankdata(values, nan_policy="omit") - 0.5) / max(np.isfinite(values).sum(), 1)
+    ranks = np.where(np.isnan(values), np.nan, average_ranks(values))  # NaN sorts last
+    return (ranks - 0.5) / max(np.isfinite(values).sum(), 1)
 
 
 def equal_spans(values: np.ndarray, n_spans: int) -> np.ndarray:

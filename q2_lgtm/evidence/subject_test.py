@@ -6,8 +6,8 @@ from q2_lgtm.evidence.comparison import UntestableError
 from q2_lgtm.evidence.design import TOO_FEW, Design
 from q2_lgtm.evidence.linear_algebra import residuals
 from q2_lgtm.evidence.p_values import randomisation_p_values
+from q2_lgtm.evidence.randomisation import random_orders
 from q2_lgtm.evidence.responses import NO_VARIATION, Measurements
-from q2_lgtm.results.conventions import N_REARRANGEMENTS
 from q2_lgtm.study.grouping import sum_by
 
 _FEWEST_SUBJECTS = 4  # three have six arrangements
@@ -31,8 +31,7 @@ def subject_p_values(design: Design, responses: Measurements, seed: int) -> np.n
         _standardised(sum_by(series.subjects, left, rows / third)[followed])
         for rows in (series.places < third, series.places >= lengths - third)
     )
-    orders = np.tile(np.arange(len(early)), (1 + N_REARRANGEMENTS, 1))
-    orders[1:] = np.random.default_rng(seed).permuted(orders[1:], axis=1)
+    orders = random_orders(len(early), seed)
     each = np.column_stack(
         [end[orders] @ start for start, end in zip(early.T, late.T, strict=True)]
     )

@@ -8,6 +8,7 @@ is blank. A blank breaks the AR(1) series.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from q2_lgtm.study.grouping import summing
 
@@ -29,7 +30,7 @@ class WorkingCovariance:
         cls, residuals: np.ndarray, recorded: np.ndarray, subjects: np.ndarray
     ) -> "WorkingCovariance":
         """Moment estimates. `recorded` is 1 where a response has a value and 0 where it has not."""
-        by_subject = summing(subjects, subjects[-1] + 1).astype(residuals.dtype)
+        by_subject = _by_subject(subjects, residuals.dtype)
         counts, sums = by_subject @ recorded, by_subject @ residuals
         squares = _column_products(residuals, residuals)
         within = squares - (sums**2 / np.maximum(counts, 1)).sum(axis=0)
@@ -59,7 +60,7 @@ class Precision:
         self._diagonal[:-1] += self._off_diagonal * correlation
         # The intercept adds a term of rank one for each subject (Sherman and Morrison).
         self._subjects = subjects
-        self._by_subject = summing(subjects, subjects[-1] + 1).astype(recorded.dtype)
+        self._by_subject = _by_subject(subjects, recorded.dtype)
         self._of_ones = self._of_series(recorded)
         totals = self._by_subject @ self._of_ones + 1 / covariance.intercept_variance
         self._shrinkage = (1 / np.maximum(totals, 1e-6)).astype(recorded.dtype)
@@ -102,6 +103,10 @@ def weighted_residuals(values: np.ndarray, basis: np.ndarray, precision: Precisi
         size, last_size = _column_products(gradient, gradient), size
         direction = gradient + direction * (size / np.where(is_moving, last_size, np.inf))
     return weighted
+
+
+def _by_subject(subjects: np.ndarray, dtype: np.dtype) -> csr_matrix:
+    return summing(subjects, subjects[-1] + 1, np.ones(len(subjects), dtype))
 
 
 def _follows(recorded: np.ndarray, subjects: np.ndarray) -> np.ndarray:

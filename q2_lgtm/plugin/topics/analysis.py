@@ -1,6 +1,6 @@
 """What `summarize` computes for its report. It is imported late, as the mathematics is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -9,20 +9,20 @@ from q2_lgtm.evidence.curves import observed_curves
 from q2_lgtm.evidence.design import Design
 from q2_lgtm.evidence.diversity import diversity_metrics
 from q2_lgtm.evidence.effects import estimate_effects, measured_families
-from q2_lgtm.evidence.features import feature_families
+from q2_lgtm.evidence.features import feature_families, feature_notes
 from q2_lgtm.evidence.levels import reference_codes
 from q2_lgtm.evidence.recovery import response_and_recovery
 from q2_lgtm.plugin.runtime import announce
 from q2_lgtm.reports.features.view import EffectsView
 from q2_lgtm.reports.topics.analysis import Analysis
-from q2_lgtm.results.feature_curves import FeatureCurves
-from q2_lgtm.results.feature_effects import METRIC, FeatureEffects
+from q2_lgtm.results.conventions import MIN_PREVALENCE
+from q2_lgtm.results.feature_effects import FEATURE, METRIC, TOPIC, FeatureEffects
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
 from q2_lgtm.study import InputError, Visits
 from q2_lgtm.topics.effects.contrasts import contrast_levels
 from q2_lgtm.topics.effects.curves import latent_curves
-from q2_lgtm.topics.effects.topic_tests import covariate_effects, own_effects
+from q2_lgtm.topics.effects.topic_tests import covariate_effects, topic_family
 
 
 def analysis_of(
@@ -44,24 +44,15 @@ def analysis_of(
         announce(contrasts.notes)
 
     measured = [name for name in design.names if name in (visits.columns.state, *significant)]
-    own = own_effects(model, measured, codes, seed)
-    metrics = measured_families(METRIC, diversity_metrics(model.study, design)[0])
-    work = [(name, metric) for name in design.names if name not in measured for metric in metrics]
-    diversity = own["diversity"]
-    if work:
-        diversity = FeatureEffects.joined([diversity, estimate_effects(design, work, codes, seed)])
-    features = None
-    if families := list(feature_families(model.study)):
-        observed = _only(observed_curves(design, families, codes), measured)
-        features = EffectsView(own["features"], observed, taxonomy)
+    topics, features, diversity = _own_effects(model, design, measured, codes, taxonomy, seed)
     tested = effects.table.dropna(subset="p_value")["covariate"].unique()
     return Analysis(
         model,
         latent_curves(model, seed),
         effects,
-        topics=own["topics"],
+        topics=topics,
         features=features,
-        diversity=EffectsView(diversity, observed_curves(design, metrics, codes)),
+        diversity=diversity,
         within_subjects=[x for x in tested if x in design.names and design.effect(x).own_controls],
         scheduled=[name for name in design.terms if design.is_scheduled(name)],
         recovery=response_and_recovery(model.study, codes, seed),
@@ -69,14 +60,39 @@ def analysis_of(
     )
 
 
-def _only(curves: FeatureCurves, names: Sequence[str]) -> FeatureCurves:
-    """A page holds only the curves that it can show."""
-    families = (
-        replace(family, covariates=tuple(x for x in family.covariates if x.covariate in names))
-        for family in curves.families
+def _own_effects(
+    model: TopicModel,
+    design: Design,
+    measured: Sequence[str],
+    references: Mapping[str, int],
+    taxonomy: pd.Series | None,
+    seed: int,
+) -> tuple[FeatureEffects, EffectsView | None, EffectsView]:
+    """The effects of the `measured` names on topics and on features, and of all on diversity."""
+    study, features = model.study, list(feature_families(model.study))
+    values, metric_notes = diversity_metrics(study, design)
+    metrics = measured_families(METRIC, values)
+    families = (topic_family(model), *features, *metrics)
+    work = [(name, family) for name in measured for family in families]
+    work += [(name, metric) for name in design.names if name not in measured for metric in metrics]
+    found = estimate_effects(design, work, references, seed)
+
+    of_features = None
+    if features:
+        notes = tuple(feature_notes(study, features, MIN_PREVALENCE))
+        curves = observed_curves(design, features, references, measured)
+        of_features = EffectsView(replace(_of_rank(found, FEATURE), notes=notes), curves, taxonomy)
+    of_metrics = replace(_of_rank(found, METRIC), notes=tuple(metric_notes), unit="own units")
+    diversity = EffectsView(of_metrics, observed_curves(design, metrics, references))
+    return _of_rank(found, TOPIC), of_features, diversity
+
+
+def _of_rank(effects: FeatureEffects, rank: str) -> FeatureEffects:
+    table, periods = (
+        rows[rows["rank"] == rank].reset_index(drop=True)
+        for rows in (effects.table, effects.periods)
     )
-    compared = tuple(each for each in curves.compared if each.covariate in names)
-    return replace(curves, families=tuple(families), compared=compared)
+    return replace(effects, table=table, periods=periods)
 
 
 def _references(

@@ -103,8 +103,9 @@ def _interval(estimate: Any, width: Any, bound: float = 1) -> dict[str, Any]:
 def _band(compared: Comparison, topics: pd.Index) -> pd.DataFrame:
     replicated = compared.difference
     band = _interval(replicated[0], simultaneous_margin(replicated, compared.degrees_of_freedom))
-    table = long_table(topics, "time", compared.times, difference=replicated[0], **band)
-    return table.assign(**compared.labels)[[*_LABELS, *table]]
+    return long_table(
+        compared.labels, topics, "time", compared.times, difference=replicated[0], **band
+    )
 
 
 def _periods(compared: Comparison, band: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -37,34 +37,32 @@ def latent_curves(model: TopicModel, seed: int) -> LatentCurves:
 
 
 def long_table(
-    topics: pd.Index, axis: str, positions: np.ndarray, **values: np.ndarray
+    labels: dict[str, str], topics: pd.Index, axis: str, positions: np.ndarray, **values: np.ndarray
 ) -> pd.DataFrame:
-    """Arrays of (topics, positions) as columns, with a row for each topic and position."""
+    """Arrays of (topics, positions) as columns, with a labelled row for each topic and position."""
     keys = {"topic": topics.repeat(len(positions)), axis: np.tile(positions, len(topics))}
-    return pd.DataFrame(keys | {name: array.ravel() for name, array in values.items()})
+    return pd.DataFrame(labels | keys | {name: array.ravel() for name, array in values.items()})
 
 
 def _curves(model: TopicModel, shares: StandardisedShares) -> Iterator[pd.DataFrame]:
     visits = model.study.visits
+    fixed = [name for name in visits.columns.covariates if visits.is_subject_constant(name)]
 
     def curve(
         column: str, level: str, positions: np.ndarray, replicated: np.ndarray, samples: np.ndarray
     ) -> pd.DataFrame:
         # Bands are symmetric in log odds, which keeps them between 0 and 1.
         log_odds = logit(replicated.clip(1e-9, 1 - 1e-9))
-        is_subject_constant = column in visits.columns.covariates and visits.is_subject_constant(
-            column
-        )
         width = (
-            pointwise_margin(
-                log_odds, welch_degrees_of_freedom(visits, [samples], is_subject_constant)
-            )
+            pointwise_margin(log_odds, welch_degrees_of_freedom(visits, [samples], column in fixed))
             if model.gp.mixing == "additive"
             else standard_error(log_odds)
         )
         band = {"lower": expit(log_odds[0] - width), "upper": expit(log_odds[0] + width)}
-        table = long_table(model.topic_ids, "position", positions, share=expit(log_odds[0]), **band)
-        return table.assign(covariate=column, level=level)[["covariate", "level", *table]]
+        labels = {"covariate": column, "level": level}
+        return long_table(
+            labels, model.topic_ids, "position", positions, share=expit(log_odds[0]), **band
+        )
 
     for column, kind in model.gp.kinds.items():
         values = shares.inputs[column]

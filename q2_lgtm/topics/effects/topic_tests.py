@@ -3,22 +3,21 @@
 Nothing here but the Sobol' indices comes from the Gaussian processes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from q2_lgtm.evidence.design import Design
-from q2_lgtm.evidence.diversity import diversity_metrics
-from q2_lgtm.evidence.effects import Family, estimate_effects, measured_families
-from q2_lgtm.evidence.features import feature_families, feature_notes
+from q2_lgtm.evidence.effects import Family, estimate_effects
+from q2_lgtm.evidence.features import feature_families
 from q2_lgtm.evidence.levels import reference_codes
 from q2_lgtm.evidence.responses import Measurements
 from q2_lgtm.evidence.variance import explained_sums_of_squares
 from q2_lgtm.evidence.verdicts import Verdicts
-from q2_lgtm.results.conventions import ALL, FALSE_DISCOVERY_RATE, MIN_PREVALENCE
-from q2_lgtm.results.feature_effects import METRIC, TOPIC, FeatureEffects
+from q2_lgtm.results.conventions import ALL, FALSE_DISCOVERY_RATE
+from q2_lgtm.results.feature_effects import TOPIC
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
 from q2_lgtm.study import Study
@@ -34,6 +33,11 @@ def log_shares(shares: np.ndarray) -> Measurements:
     return Measurements(np.log(shares.astype(float) + _SHARE_FLOOR))
 
 
+def topic_family(model: TopicModel) -> Family:
+    """Tested as logs, and reported as shares."""
+    return Family(TOPIC, model.topic_ids, log_shares(model.shares), reported=model.shares)
+
+
 def study_verdicts(study: Study, shares: np.ndarray, seed: int) -> Verdicts:
     """On the topics and on the single features together, so that an effect on taxa that lead no
     topic is not missed."""
@@ -43,8 +47,11 @@ def study_verdicts(study: Study, shares: np.ndarray, seed: int) -> Verdicts:
 
 def covariate_effects(model: TopicModel, seed: int) -> CovariateEffects:
     """Each covariate's tests and share of the observed variation, beside its Sobol' indices."""
-    tests = _tests(model, seed)
-    tests["variance_explained"] = _variance_explained(model, tests["covariate"].unique())
+    verdicts = study_verdicts(model.study, model.shares, seed)
+    tests = _tests(model, verdicts)
+    tests["variance_explained"] = _variance_explained(
+        model, verdicts.design, tests["covariate"].unique()
+    )
     table = sobol_indices(model, seed).merge(tests, on=["covariate", "topic"], how="outer")
     # The released order of rows, with interactions last.
     covariates = pd.Index([*model.gp.kinds, *model.study.visits.columns.interacting])
@@ -56,28 +63,6 @@ def covariate_effects(model: TopicModel, seed: int) -> CovariateEffects:
     return CovariateEffects(table, model.notes, model.fingerprint)
 
 
-def own_effects(
-    model: TopicModel, names: Sequence[str], references: Mapping[str, int], seed: int
-) -> dict[str, FeatureEffects]:
-    """The sizes of these covariates' effects on the `topics`, `features` and `diversity`."""
-    study, design = model.study, Design(model.study.visits)
-    features = list(feature_families(study))
-    metrics, metric_notes = diversity_metrics(study, design)
-    topics = Family(TOPIC, model.topic_ids, log_shares(model.shares), reported=model.shares)
-
-    def effects(families: Sequence[Family], **details: object) -> FeatureEffects:
-        work = [(name, family) for name in names for family in families]
-        return replace(estimate_effects(design, work, references, seed), **details)  # type: ignore[arg-type]
-
-    return {
-        "topics": effects([topics]),
-        "features": effects(features, notes=tuple(feature_notes(study, features, MIN_PREVALENCE))),
-        "diversity": effects(
-            measured_families(METRIC, metrics), notes=tuple(metric_notes), unit="own units"
-        ),
-    }
-
-
 def with_evidence(
     contrasts: TopicContrasts,
     model: TopicModel,
@@ -87,13 +72,14 @@ def with_evidence(
 ) -> TopicContrasts:
     """With periods and delays of just the topics that passed their tests, and with the features
     that passed their own."""
-    tests = _tests(model, seed) if effects is None else effects.table
+    verdicts = study_verdicts(model.study, model.shares, seed)
+    tests = _tests(model, verdicts) if effects is None else effects.table
     passed = tests.loc[_passes(tests), ["covariate", "topic"]]
     visits = model.study.visits
     names = contrasts.table["covariate"].unique()
     work = [(name, family) for family in feature_families(model.study) for name in names]
     references = reference_codes(visits, reference_levels)
-    own = estimate_effects(Design(visits), work, references, seed).table
+    own = estimate_effects(verdicts.design, work, references, seed).table
     own = own[own["q_value"] <= FALSE_DISCOVERY_RATE].drop(columns=["lower", "upper"])
     own = own.rename(columns={"difference_lower": "lower", "difference_upper": "upper"})
     features = own.sort_values("difference", key=abs, ascending=False)[contrasts.features.columns]
@@ -106,22 +92,21 @@ def with_evidence(
     )
 
 
-def _tests(model: TopicModel, seed: int) -> pd.DataFrame:
-    table = study_verdicts(model.study, model.shares, seed).table(model.topic_ids)
-    return table.rename(columns={"response": "topic"})
+def _tests(model: TopicModel, verdicts: Verdicts) -> pd.DataFrame:
+    return verdicts.table(model.topic_ids).rename(columns={"response": "topic"})
 
 
 def _passes(tests: pd.DataFrame) -> pd.Series:
     return tests[["q_value", "change_q_value"]].min(axis=1) <= FALSE_DISCOVERY_RATE
 
 
-def _variance_explained(model: TopicModel, names: Sequence[str]) -> np.ndarray:
+def _variance_explained(model: TopicModel, design: Design, names: Sequence[str]) -> np.ndarray:
     """For each name: of the whole community, and then of each topic's log share, as tested.
 
     The community's variation is that of the roots of its proportions, as in a PERMANOVA on
     Hellinger distances, so it doesn't depend on the topics.
     """
-    profiles, design = model.study.profiles, Design(model.study.visits)
+    profiles = model.study.profiles
     n_samples = profiles.shape[0]
     roots = profiles.sqrt()
     totals = np.asarray(profiles.sum(axis=0) - np.square(roots.sum(axis=0)) / n_samples).ravel()
