@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from q2_lgtm.reports.charts import FAINT, GREY, INK
 from q2_lgtm.reports.page import Block, Figure, Table
 from q2_lgtm.reports.taxa import feature_names
+from q2_lgtm.reports.topics.layers import Spec, field, layer
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.topics.panels import topic_palette
 from q2_lgtm.reports.wording import percent
@@ -96,9 +97,9 @@ def _descent(selection: TopicSelection) -> np.ndarray:
     """(topics, recommended topics): how much of each topic flows from or to each of those."""
     names = selection.topics.groupby("n_topics")["topic"].agg(list)
     steps = {
-        count: flows.pivot_table("mass", "source", "target", fill_value=0.0)
-        .reindex(index=names[count], columns=names[count + 1], fill_value=0.0)
-        .to_numpy()
+        count: flows.pivot(index="source", columns="target", values="mass")
+        .reindex(index=names[count], columns=names[count + 1])
+        .to_numpy(float, na_value=0.0)
         for count, flows in selection.flows.groupby("n_topics")
     }
 
@@ -153,18 +154,18 @@ def _ribbons(flows: pd.DataFrame, bars: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([each[mass >= _LEAST_FLOW] for each in points]).reset_index(names="ribbon")
 
 
-def _colour(colours: dict[str, str], **options: object) -> alt.Color:
+def _colour(colours: dict[str, str], **options: object) -> Spec:
     scale = {"domain": [*colours, _MIXED], "range": [*colours.values(), FAINT]}
-    return alt.Color("family:N", title=None, scale=scale, **options)
+    return field("family:N", title=None, scale=scale, **options)
 
 
 _TOOLTIP = [
-    alt.Tooltip("n_topics:Q", title="Topics in the model"),
-    alt.Tooltip("name:N", title="Largest feature"),
-    alt.Tooltip("loading:Q", title="Its part of the topic", format=".0%"),
-    alt.Tooltip("share:Q", title="Mean share", format=".1%"),
-    alt.Tooltip("coherence:Q", title="Coherence", format=".2f"),
-    alt.Tooltip("refinement:Q", title="Refinement", format=".2f"),
+    field("n_topics:Q", title="Topics in the model"),
+    field("name:N", title="Largest feature"),
+    field("loading:Q", title="Its part of the topic", format=".0%"),
+    field("share:Q", title="Mean share", format=".1%"),
+    field("coherence:Q", title="Coherence", format=".2f"),
+    field("refinement:Q", title="Refinement", format=".2f"),
 ]
 
 
@@ -176,35 +177,34 @@ def _flow(selection: TopicSelection, bars: pd.DataFrame, colours: dict[str, str]
         "axis": {"values": counts, "tickCount": len(counts), "format": "d", "grid": False},
     }
     down = {
-        "y": alt.Y("top:Q", axis=None, scale={"domain": [0, 1 + _GAPS], "reverse": True}),
-        "y2": "bottom:Q",
+        "y": field("top:Q", axis=None, scale={"domain": [0, 1 + _GAPS], "reverse": True}),
+        "y2": {"field": "bottom"},
         "color": _colour(colours, legend={"orient": "bottom", "columns": 2, "labelLimit": 440}),
     }
-    ribbons = (
-        alt.Chart(_ribbons(selection.flows, bars))
-        .mark_area(interpolate="monotone", opacity=0.35)
-        .encode(x=alt.X("x:Q", **across), detail="ribbon:N", **down)
-    )
-    spans = {"x": alt.X("left:Q", **across), "x2": "right:Q", "tooltip": _TOOLTIP, **down}
+    curves = {"x": field("x:Q", **across), "detail": field("ribbon:N"), **down}
+    spans = {"x": field("left:Q", **across), "x2": {"field": "right"}, "tooltip": _TOOLTIP, **down}
+    ribbon = {"type": "area", "interpolate": "monotone", "opacity": 0.35}
     chosen = bars[bars["n_topics"] == selection.recommended]
     return alt.layer(
-        ribbons,
-        alt.Chart(bars).mark_rect().encode(**spans),
-        alt.Chart(chosen).mark_rect(stroke=INK, strokeWidth=1.5).encode(**spans),
-    ).properties(width=min(940, 110 * len(counts)), height=400)
+        layer(ribbon, curves, data=_ribbons(selection.flows, bars)),
+        layer({"type": "rect"}, spans, data=bars),
+        layer({"type": "rect", "stroke": INK, "strokeWidth": 1.5}, spans, data=chosen),
+        width=min(940, 110 * len(counts)),
+        height=400,
+    )
 
 
 def _scores(bars: pd.DataFrame, colours: dict[str, str]) -> alt.HConcatChart:
-    dots = alt.Chart(bars, width=430, height=170).mark_circle(size=36, opacity=0.9)
-    counts = alt.X("n_topics:O", title="Topics", axis={"labelAngle": 0, "labelOverlap": True})
-    return alt.hconcat(
-        *(
-            dots.encode(
-                x=counts,
-                y=alt.Y(f"{score}:Q", title=score.capitalize(), scale={"domain": [0, 1]}),
-                color=_colour(colours, legend=None),
-                tooltip=_TOOLTIP,
-            )
-            for score in ("coherence", "refinement")
-        )
-    )
+    axis = {"labelAngle": 0, "labelOverlap": True}
+
+    def panel(score: str) -> alt.LayerChart:
+        encoding = {
+            "x": {"field": "n_topics", "type": "ordinal", "title": "Topics", "axis": axis},
+            "y": field(f"{score}:Q", title=score.capitalize(), scale={"domain": [0, 1]}),
+            "color": _colour(colours, legend=None),
+            "tooltip": _TOOLTIP,
+        }
+        dots = layer({"type": "circle", "size": 36, "opacity": 0.9}, encoding)
+        return alt.layer(dots, width=430, height=170)
+
+    return alt.hconcat(panel("coherence"), panel("refinement"), data=bars)

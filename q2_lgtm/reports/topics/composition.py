@@ -5,6 +5,7 @@ import pandas as pd
 
 from q2_lgtm.reports.page import Details, Figure, Section, Table
 from q2_lgtm.reports.topics.downloads import readable
+from q2_lgtm.reports.topics.layers import field, layer
 from q2_lgtm.reports.topics.names import MOST_FEATURES, Names
 from q2_lgtm.reports.topics.panels import NAME_AXIS, position_axis, topic_scale
 from q2_lgtm.reports.topics.schedules import episode_layers
@@ -48,29 +49,24 @@ def _composition(model: TopicModel, names: Names) -> alt.FacetChart:
     }
     rows = leaders[shown | (leaders["rank"] == 1)]
     rows = rows.assign(topic=rows["topic"].map(titles), label=rows["loading"].map(percent))
-    base = alt.Chart(rows).encode(
-        x=alt.X("loading:Q", axis=None),
-        y=alt.Y(
-            "name:N",
-            sort=alt.EncodingSortField("rank", op="min"),
-            axis=NAME_AXIS,
-        ),
-        tooltip=["name:N", "feature:N", alt.Tooltip("loading:Q", format=".1%")],
-    )
-    colours = alt.Color("topic:N", scale=topic_scale(titles.values()), legend=None)
-    bars = base.mark_bar().encode(color=colours)
-    labels = base.mark_text(align="left", dx=3).encode(text="label:N")
-    header = alt.Header(title=None, labelAnchor="middle", labelPadding=4)
+    encoding = {
+        "x": field("loading:Q", axis=None),
+        "y": field("name:N", sort={"field": "rank", "op": "min"}, axis=NAME_AXIS),
+        "tooltip": [field("name:N"), field("feature:N"), field("loading:Q", format=".1%")],
+    }
+    colours = field("topic:N", scale=topic_scale(titles.values()), legend=None)
+    bars = layer({"type": "bar"}, encoding | {"color": colours})
+    text = {"type": "text", "align": "left", "dx": 3}
+    labels = layer(text, encoding | {"text": field("label:N")})
+    header = {"title": None, "labelAnchor": "middle", "labelPadding": 4}
     n_columns = 3 if rows["name"].str.len().max() <= 32 else 2  # so that names stay whole
-    return (
-        (bars + labels)
-        .properties(width=135, height=alt.Step(18))
-        .facet(
-            alt.Facet("topic:N", sort=list(titles.values()), header=header),
-            columns=n_columns,
-            align="all",
-        )
-        .resolve_scale(y="independent")
+    return alt.FacetChart(
+        rows,
+        spec=alt.layer(bars, labels, width=135, height={"step": 18}),
+        facet=field("topic:N", sort=list(titles.values()), header=header),
+        columns=n_columns,
+        align="all",
+        resolve={"scale": {"y": "independent"}},
     )
 
 
@@ -103,17 +99,14 @@ def _shares_over_time(curves: LatentCurves, names: Names) -> alt.LayerChart:
         number=pd.Index(names.long).get_indexer(rows["topic"]),
     )
     legend = {"title": None, "labelLimit": 400}
-    areas = (
-        alt.Chart(rows)
-        .mark_area(stroke="white", strokeWidth=0.75)
-        .encode(
-            x=position_axis(names.time_axis),
-            y=alt.Y("share:Q", title="Share", axis={"format": "%"}, scale={"domain": [0, 1]}),
-            color=alt.Color("topic:N", scale=topic_scale(names.long.values()), legend=legend),
-            order=alt.Order("number:Q", sort="descending"),
-            tooltip=["topic:N", alt.Tooltip("share:Q", format=".1%")],
-        )
-    )
+    encoding = {
+        "x": position_axis(names.time_axis),
+        "y": field("share:Q", title="Share", axis={"format": "%"}, scale={"domain": [0, 1]}),
+        "color": field("topic:N", scale=topic_scale(names.long.values()), legend=legend),
+        "order": field("number:Q", sort="descending"),
+        "tooltip": [field("topic:N"), field("share:Q", format=".1%")],
+    }
+    areas = layer({"type": "area", "stroke": "white", "strokeWidth": 0.75}, encoding, data=rows)
     height = max(240, 17 * len(names.long))
     return alt.layer(
         areas, *episode_layers(names.episodes, labelled=True), width=600, height=height

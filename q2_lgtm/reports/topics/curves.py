@@ -100,13 +100,22 @@ def _figure(model: TopicModel, table: pd.DataFrame, calibrated: bool, names: Nam
 def _dots(model: TopicModel, samples: pd.DataFrame) -> pd.DataFrame:
     """Shares are blurred within levels, so that figures of two covariates can't be joined."""
     subjects = model.study.visits.subjects[samples.index]
-    samples = samples.assign(position=microaggregated(samples["position"].to_numpy(), subjects))
-    panels = []
-    for topic, shares in zip(model.topic_ids, model.shares[samples.index].round(3).T, strict=True):
-        for rows in samples.groupby("level").indices.values():
+    positions = microaggregated(samples["position"].to_numpy(), subjects)
+    codes, levels = pd.factorize(samples["level"], sort=True)
+    panels = model.shares[samples.index].round(3).T
+    for code in range(len(levels)):
+        rows = codes == code
+        for shares in panels:
             shares[rows] = microaggregated(shares[rows], subjects[rows]).round(3)
-        panels.append(samples.assign(topic=topic, share=shares))
-    return pd.concat(panels).sort_values(["topic", "position", "share", "level"])
+    orders = np.array([np.lexsort((codes, shares, positions)) for shares in panels])
+    return pd.DataFrame(
+        {
+            "position": positions[orders.ravel()],
+            "level": levels[codes[orders.ravel()]],
+            "topic": model.topic_ids.repeat(len(samples)),
+            "share": np.take_along_axis(panels, orders, axis=1).ravel(),
+        }
+    )
 
 
 def _samples(visits: Visits, covariate: str, names: Names) -> tuple[pd.DataFrame, str]:
@@ -132,23 +141,20 @@ def subjects_section(curves: LatentCurves, names: Names) -> Section:
     picked = alt.selection_point(
         "picked", fields=["subject"], on="pointerover", clear="pointerout", empty=False
     )
-    dots = (
-        alt.Chart(rows)
-        .mark_circle(opacity=0.7, stroke=INK)
-        .encode(
-            x=alt.X("effect:Q", title="Difference in share (percentage points)"),
-            y=alt.Y(
-                "topic:N", scale={"domain": topics, "type": "band", "padding": 0.5}, axis=NAME_AXIS
-            ),
-            yOffset="height:Q",
-            color=alt.Color("topic:N", scale=topic_scale(topics), legend=None),
-            size=alt.condition(picked, alt.value(130), alt.value(24)),
-            strokeWidth=alt.condition(picked, alt.value(2), alt.value(0)),
-            tooltip=["subject:N", "topic:N", alt.Tooltip("effect:Q", format="+.1f")],
-        )
-        .add_params(picked)
-    )
-    zero = alt.Chart(pd.DataFrame({"effect": [0]})).mark_rule(color=GREY).encode(x="effect:Q")
+    if_picked = {"param": "picked", "empty": False}
+    bands = {"domain": topics, "type": "band", "padding": 0.5}
+    encoding = {
+        "x": field("effect:Q", title="Difference in share (percentage points)"),
+        "y": field("topic:N", scale=bands, axis=NAME_AXIS),
+        "yOffset": field("height:Q"),
+        "color": field("topic:N", scale=topic_scale(topics), legend=None),
+        "size": {"condition": if_picked | {"value": 130}, "value": 24},
+        "strokeWidth": {"condition": if_picked | {"value": 2}, "value": 0},
+        "tooltip": [field("subject:N"), field("topic:N"), field("effect:Q", format="+.1f")],
+    }
+    dots = layer({"type": "circle", "opacity": 0.7, "stroke": INK}, encoding, data=rows)
+    rule = {"type": "rule", "color": GREY}
+    zero = layer(rule, {"x": field("effect:Q")}, data=pd.DataFrame({"effect": [0]}))
     caption = (
         "Each dot is a subject: how far its share of a topic lies from that of subjects with the "
         "same covariates. Point at a dot for that subject's ID and its place in every topic. "
@@ -156,7 +162,7 @@ def subjects_section(curves: LatentCurves, names: Names) -> Section:
     )
     if len(drawn) < len(effects):
         caption += f" These are {len(drawn):,} of {len(effects):,} subjects; its TSV has all."
-    chart = (zero + dots).properties(width=640, height=48 * len(topics))
+    chart = alt.layer(zero, dots.add_params(picked), width=640, height=48 * len(topics))
     listing = Details("Each subject, by ID", [_subject_table(effects, names)])
     return Section("Subjects", [Figure("subject-effects", chart, caption), listing])
 

@@ -19,6 +19,7 @@ from q2_lgtm.reports.page import (
 )
 from q2_lgtm.reports.references import cite, methods_section
 from q2_lgtm.reports.topics.alignment import alignment_blocks
+from q2_lgtm.reports.topics.layers import field, layer
 from q2_lgtm.reports.wording import percent
 from q2_lgtm.results.topics.selection import SMALL_GAIN, TopicSelection
 from q2_lgtm.study.errors import counted
@@ -130,37 +131,33 @@ def _curves(selection: TopicSelection) -> list[Block]:
     marks = pd.DataFrame(
         {"n_topics": [selection.recommended, selection.elbow], "mark": ["Recommended", "Elbow"]}
     ).dropna()
-    counts = alt.X(
+    counts = field(
         "n_topics:Q", title="Topics", scale={"nice": False, "zero": False}, axis={"tickMinStep": 1}
     )
     names = marks["mark"].tolist()
-    rules = (
-        alt.Chart(marks)
-        .mark_rule(strokeWidth=1.5)
-        .encode(
-            x=counts,
-            color=alt.Color("mark:N", title=None, scale={"domain": names, "range": [RED, GREY]}),
-            strokeDash=alt.StrokeDash("mark:N", title=None, scale={"domain": names}),
-        )
-    )
+    by_mark = {
+        "x": counts,
+        "color": field("mark:N", title=None, scale={"domain": names, "range": [RED, GREY]}),
+        "strokeDash": field("mark:N", title=None, scale={"domain": names}),
+    }
+    rules = layer({"type": "rule", "strokeWidth": 1.5}, by_mark, data=marks)
+    line = {"type": "line", "color": BLUE, "point": {"size": 24, "color": BLUE}}
     shown = [column for column in _MEASURES if table[column].notna().any()]
-    panels = [
-        (
-            rules
-            + alt.Chart(table[["n_topics", column]].dropna())
-            .mark_line(color=BLUE, point={"size": 24, "color": BLUE})
-            .encode(
-                x=counts,
-                y=alt.Y(f"{column}:Q", title=None, scale={"domain": [0, 1], "clamp": True}),
-                tooltip=[alt.Tooltip("n_topics:Q", title="Topics"), f"{column}:Q"],
-            )
-        ).properties(
+
+    def panel(column: str) -> alt.LayerChart:
+        encoding = {
+            "x": counts,
+            "y": field(f"{column}:Q", title=None, scale={"domain": [0, 1], "clamp": True}),
+            "tooltip": [field("n_topics:Q", title="Topics"), field(f"{column}:Q")],
+        }
+        return alt.layer(
+            rules,
+            layer(line, encoding, data=table[["n_topics", column]].dropna()),
             width=840 // max(len(shown), 3) - 20,
             height=180,
             title={"text": _MEASURES[column][0], "subtitle": _MEASURES[column][1]},
         )
-        for column in shown
-    ]
+
     caption = (
         f"Topics are fitted to each half of the {selection.held_out} and reconstruct the other. "
         "0 is the mean profile and 1 is exact. Diversity is the Jensen-Shannon divergence between "
@@ -177,6 +174,6 @@ def _curves(selection: TopicSelection) -> list[Block]:
     formats = {_HEADINGS["explained"]: percent, "Gain": lambda gain: f"{gain:.1%}"}
     measures = Table("topic-counts", frame, "NLL is the loss of reconstruction.", formats, table)
     return [
-        Figure("topic-count-curves", alt.hconcat(*panels), caption),
+        Figure("topic-count-curves", alt.hconcat(*map(panel, shown)), caption),
         Details("The measures of each count", [measures]),
     ]
