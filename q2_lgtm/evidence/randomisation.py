@@ -119,7 +119,9 @@ def randomisation(comparison: Comparison, basis: np.ndarray, seed: int) -> Rando
 @lru_cache(maxsize=4)  # most of a study's tests have the same clusters
 def random_orders(n_units: int, seed: int) -> np.ndarray:
     """(arrangements, units): the real order, and then permutations of it."""
-    orders = np.tile(np.arange(n_units), (1 + N_REARRANGEMENTS, 1))
+    orders = np.tile(
+        np.arange(n_units, dtype=np.min_scalar_type(n_units)), (1 + N_REARRANGEMENTS, 1)
+    )
     orders[1:] = np.random.default_rng(seed).permuted(orders[1:], axis=1)
     orders.flags.writeable = False
     return orders

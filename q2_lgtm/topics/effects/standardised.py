@@ -52,36 +52,42 @@ class StandardisedShares:
         self._grid_inputs[visits.columns.state] = self.times.repeat(rows.shape[1])
         total = _grid_total(replicates, self._grid_inputs)
         self._total = total.reshape(*total.shape[:2], *rows.shape)
+        self._shares = self._mixed(self._total)
         weights = replicates.subject_weights[:, visits.subjects[rows]] * is_sample
         self._weights = (weights / weights.sum(axis=2, keepdims=True)).astype(np.float32)
 
     def as_observed(self) -> np.ndarray:
         """Over `times`, with no covariate changed."""
-        return self._mean(self._total)
+        return self._mean(self._shares)
 
     def over_time(self, column: str, values: list) -> list[np.ndarray]:
         """A curve over `times` for each value of the column. A value may differ at each time."""
-        gp, weights = self.replicates.gp, self.replicates.weights
-        own = contribution(gp, column, self._grid_inputs, weights)
-        others = np.subtract(self._total.reshape(own.shape), own, out=own)
+        gp, weights, time = self.replicates.gp, self.replicates.weights, self.visits.columns.state
+        strata, distinct = stratify({name: self._grid_inputs[name] for name in (time, column)})
+        strata = strata.reshape(len(self.times), -1)
+        own = contribution(gp, column, distinct, weights)
         inputs = {
-            self.visits.columns.state: np.tile(self.times, len(values)),
+            time: np.tile(self.times, len(values)),
             column: np.concatenate([np.broadcast_to(value, self.times.shape) for value in values]),
         }
         added = contribution(gp, column, inputs, weights)
         by_value = (*added.shape[:2], len(values), len(self.times))
         if gp.mixing == "average":
-            others = others.reshape(self._total.shape)
+            others = self._total - own.take(strata, axis=-1)
             return [
-                self._mean(others + x[..., None])
+                self._mean(self._mixed(others + x[..., None]))
                 for x in np.moveaxis(added.reshape(by_value), 2, 0)
             ]
         # softmax(a + b) is softmax(a) softmax(b) over its sum, so products of matrices give every
-        # value's mean. Each is (1 + replicates, times, rows, columns).
-        of_samples = softmax(others).reshape(self._total.shape).swapaxes(1, 2)  # topics x samples
-        of_values = softmax(added).reshape(by_value).swapaxes(1, 3).copy()  # values x topics
-        weighted = self._weights[:, :, None] / (of_values @ of_samples)  # values x samples
-        means = of_values * (weighted @ of_samples.swapaxes(2, 3))
+        # value's mean. A replicate at a time stays in the processor's cache.
+        means = softmax(added).reshape(by_value).swapaxes(1, 3).copy()
+        for of_values, shares, undoing, sample_weights in zip(
+            means, self._shares, softmax(-own), self._weights, strict=True
+        ):
+            # Each is (times, rows, columns), and `of_values` is values x topics.
+            of_samples = (shares * undoing.take(strata, axis=-1)).swapaxes(0, 1)  # topics x samples
+            weighted = sample_weights[:, None] / (of_values @ of_samples)  # values x samples
+            of_values *= weighted @ of_samples.swapaxes(1, 2)
         return list(means.transpose(2, 0, 3, 1).astype(np.float64))
 
     def along(self, column: str, positions: np.ndarray) -> np.ndarray:
@@ -143,8 +149,10 @@ class StandardisedShares:
         is_near[_nearest(self.times, seen)] = True
         return is_near
 
-    def _mean(self, total: np.ndarray) -> np.ndarray:
-        shares = mix(self.replicates.gp, total.reshape(*total.shape[:2], -1)).reshape(total.shape)
+    def _mixed(self, total: np.ndarray) -> np.ndarray:
+        return mix(self.replicates.gp, total.reshape(*total.shape[:2], -1)).reshape(total.shape)
+
+    def _mean(self, shares: np.ndarray) -> np.ndarray:
         return np.einsum("rkts,rts->rkt", shares, self._weights).astype(np.float64)
 
     def _counts(self, times: np.ndarray) -> np.ndarray:
