@@ -18,7 +18,7 @@ PIPELINES = [name for name, action in ACTIONS.items() if action.type == "pipelin
 PLANNING = {"n_partitions", "tasks"}
 # Values that a pipeline reads. Every other parameter gets one that nothing else has.
 REAL = {"min_topics": 2, "max_topics": 3, "num_partitions": 2, "n_folds": 2, "n_partitions": 1}
-REAL |= {"tasks": ["imputation"], "covariates": ["group"]}
+REAL |= {"state_column": "time", "tasks": ["imputation"], "covariates": ["group"]}
 
 
 class Recorder:
