@@ -197,7 +197,7 @@ def cohorts(_: int) -> None:
         ("farmm", "phase", "before"),
     ):
         table = _effects(COHORTS[name].study(), column, (f"{column}::{reference}",)).table
-        large = table[table["difference"].abs() >= 0.1]
+        large = table[table["difference"].abs() >= 0.05]
         ratios = large["difference"] / (large["mean"] - large["reference_mean"])
         print(
             f"{name}: {len(large)} changes, {ratios.min():.0%} to {ratios.max():.0%} of the plain"
@@ -205,8 +205,8 @@ def cohorts(_: int) -> None:
     study = COHORTS["allohct"].study()
     verdicts = study_verdicts(study, fitted_shares(study), 0)
     for name in study.visits.columns.covariates:
-        verdict = verdicts.of(name)
-        print(f"allohct, {name}: p = {verdict.p_values[0]:.3g} by {verdict.test}")
+        effect, moved = (verdicts.of(name, it).p_values[0] for it in (None, verdicts.design.change))
+        print(f"allohct, {name}: p = {effect:.2g}, and {moved:.2g} as a change")
 
 
 def main() -> None:
