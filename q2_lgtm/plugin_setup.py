@@ -25,7 +25,8 @@ plugin = Plugin(
     short_description="Topic models and dynamic networks for longitudinal studies.",
     description=(
         "Finds groups of co-occurring microbes (topics), how their shares move with time and "
-        "covariates, and which taxa, pathways and metabolites predict one another over time."
+        "covariates, which single taxa change, whether they foretell an outcome, and which taxa, "
+        "pathways and metabolites predict one another over time."
     ),
     citations=[CITATIONS["lgtm"]],
 )

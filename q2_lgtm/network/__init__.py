@@ -3,7 +3,7 @@
 Start with `fitting.py`. A study becomes a panel (`preparation`), which is laid out as regressions
 (`regression`). A search picks each feature's parents (`search`), and every candidate edge gets a
 p-value and a q-value (`edges`). The fitted network is used by `inference`, and scored by
-`evaluation`. docs/network-model.md has the model and its measured error rates.
+`evaluation`. docs/network-model.md has the model, and validation-network.md its error rates.
 
 - A *variable* is a covariate, the phenotype or time, and a *level* is one of its categories.
 - A feature's value is its *trend*, plus a *subject intercept*, plus a *deviation*.

@@ -12,7 +12,7 @@ covariates are tested, often on few subjects, and the design says what is exchan
 lagged source is itself an outcome of the series, and its instrument is made from the fitted
 innovations, so each permutation would need a refit. And thousands of candidates need p-values far
 below one over any affordable number of permutations. The price is that these p-values are
-approximate: docs/network-model.md measures their error rates.
+approximate: docs/validation-network.md measures their error rates.
 """
 
 from dataclasses import dataclass

@@ -34,7 +34,7 @@ class _Defaults:
 
 # Eq. 4 can explain so little of the shares that its alignment term drives topics apart by itself.
 # Its weights need many steps, because only a saturated softmax has much effect. The repulsion of
-# `additive` was chosen on the benchmark cohorts and on simulations (docs/topic-model.md).
+# `additive` was chosen on the benchmark cohorts and on simulations (docs/specification-topics.md).
 _DEFAULTS = {"additive": _Defaults(30, 12), "average": _Defaults(200, 0)}
 # The GP's summed divergence is weighed as if a sample were this many draws of a topic. Without the
 # floor, a small study would rather merge two real topics than pay for the weights of both.

@@ -6,6 +6,6 @@ Start at `predictions`. A subject with samples gets the *personal layer*, which 
 the intervals in `calibration`.
 
 The layer's fixed numbers were chosen on folds of the benchmark cohorts and on simulations
-(docs/prediction.md). They are empirical, and a stored layer's coefficients depend on those in
+(docs/validation-topics.md). They are empirical. A stored layer's coefficients depend on those in
 `kernel_weights` and `base_forecasts`: changing one changes what stored models predict.
 """
