@@ -200,13 +200,23 @@ class Design:
         self, name: str, pair: Pair | None, allowed: np.ndarray | bool = True
     ) -> tuple[np.ndarray, Series, Term, tuple[Term, ...]]:
         term = self._term(name, pair)
-        others = [other for other in self.terms.values() if other.name != term.name]
-        allowed = allowed if pair is None else allowed & pair.rows
-        rows = np.flatnonzero(_usable_rows(self.series.subjects, term, others, allowed))
+        usable = (self._usable[term] if term in self._usable else self._usable_for(term)) & allowed
+        rows = np.flatnonzero(usable if pair is None else usable & pair.rows)
         if not len(rows) or not np.ptp(term.main[rows], axis=0).any():
             raise UntestableError("one side has no samples with values")
-        kept = tuple(other.subset(rows) for other in others)
+        kept = tuple(other.subset(rows) for other in self._others(term))
         return rows, self.series.subset(rows), term.subset(rows), kept
+
+    def _others(self, term: Term) -> list[Term]:
+        return [other for other in self.terms.values() if other.name != term.name]
+
+    def _usable_for(self, term: Term) -> np.ndarray:
+        return _usable_rows(self.series.subjects, term, self._others(term))
+
+    @cached_property
+    def _usable(self) -> dict[Term, np.ndarray]:
+        """Of the design's own terms. A pair of levels or an interaction makes a new one."""
+        return {term: self._usable_for(term) for term in self.terms.values()}
 
 
 def with_test(comparison: Comparison) -> Comparison:
@@ -355,11 +365,9 @@ def _is_widespread(information: np.ndarray, n_clusters: int) -> bool:
     return bool((rest > 0.1 * falling[0]).any() or rest[2:].sum() > 0.15 * falling.sum())
 
 
-def _usable_rows(
-    subjects: np.ndarray, term: Term, others: list[Term], allowed: np.ndarray | bool
-) -> np.ndarray:
+def _usable_rows(subjects: np.ndarray, term: Term, others: list[Term]) -> np.ndarray:
     """Where a related covariate is blank, its effect would pass for this one's."""
-    rows = term.recorded & allowed
+    rows = term.recorded.copy()
     for other in others:
         both = term.recorded & other.recorded
         if both.any() and not other.recorded[rows].all():
