@@ -124,6 +124,7 @@ function showEffects(root) {
       numberColumn("Presence in points", ["prevalence_difference"], 100, 2),
       numberColumn("q of change", ["change_q_value"], 1, 2),
       numberColumn(`Size of change${data.isMetric ? "" : ", log2"} (${ci})`, (data.isMetric ? differences : folds).map((field) => `change_${field}`), 1, 2),
+      !data.isMetric && numberColumn(`Size of change${data.isShare ? " in points" : ""} (${ci})`, differences.map((field) => `change_${field}`), factor, 2),
       numberColumn("p at baseline", ["baseline_p_value"], 1, 2),
       textColumn("Why untested", (row) => results.untested[row]),
     ].filter(Boolean);
