@@ -5,6 +5,7 @@ from dataclasses import replace
 import biom
 import qiime2
 
+from q2_lgtm.plugin.layer_tables import by_layer
 from q2_lgtm.plugin.runtime import announce, threads
 from q2_lgtm.plugin.study_parameters import StudyParameters
 from q2_lgtm.results.intervals import PredictionIntervals
@@ -28,7 +29,7 @@ def fit_network(
     from q2_lgtm.network import fitting
 
     columns = with_group(design.columns, settings.phenotype_column)
-    study = _checked_layers(_tables(taxa, pathways, metabolites), metadata, columns)
+    study = _checked_layers(by_layer(taxa, pathways, metabolites), metadata, columns)
     with threads(n_threads):
         network = fitting.fit_network(study, settings)
     announce(network.notes)
@@ -49,7 +50,7 @@ def forecast_network(
     from q2_lgtm.network.inference.forecast import forecast
     from q2_lgtm.network.preparation.layers import read_new_layers
 
-    study = read_new_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), network)
+    study = read_new_layers(by_layer(taxa, pathways, metabolites), metadata.to_dataframe(), network)
     announce(study.notes)
     with threads(n_threads):
         return forecast(network, study, steps, level, random_seed)
@@ -67,7 +68,7 @@ def infer_network(
     from q2_lgtm.network.inference.posterior import infer
     from q2_lgtm.network.preparation.layers import read_new_layers
 
-    study = read_new_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), network)
+    study = read_new_layers(by_layer(taxa, pathways, metabolites), metadata.to_dataframe(), network)
     announce(study.notes)
     with threads(n_threads):
         return infer(network, study, targets)
@@ -119,7 +120,7 @@ def _bootstrap_network(
     n_threads: int = 1,
 ) -> DynamicBayesianNetwork:
     columns = network.visits.columns
-    study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
+    study = read_layers(by_layer(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
     from q2_lgtm.network.fitting import with_bootstraps
 
     with threads(n_threads):
@@ -146,7 +147,7 @@ def _score_network_fold(
     n_threads: int = 1,
 ) -> ModelScores:
     columns = network.visits.columns
-    study = read_layers(_tables(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
+    study = read_layers(by_layer(taxa, pathways, metabolites), metadata.to_dataframe(), columns)
     from q2_lgtm.network.evaluation.cross_validation import score_fold
 
     with threads(n_threads):
@@ -171,7 +172,7 @@ def _compare_groups(
     n_threads: int = 1,
 ) -> NetworkComparison:
     columns = with_group(network.visits.columns, group_column)
-    study = _checked_layers(_tables(taxa, pathways, metabolites), metadata, columns)
+    study = _checked_layers(by_layer(taxa, pathways, metabolites), metadata, columns)
     from q2_lgtm.network.edges.group_comparison import compare
 
     edges = network.table[network.table["credible"] == YES]
@@ -194,8 +195,3 @@ def _checked_layers(
     study = read_layers(tables, frame, columns)
     check_clusters(study, frame)
     return study
-
-
-def _tables(*tables: biom.Table | None) -> dict[str, biom.Table]:
-    """Those of the taxa, pathways and metabolites that were given, by name."""
-    return {name: table for name, table in zip(LAYERS, tables, strict=True) if table is not None}

@@ -6,9 +6,9 @@ import biom
 import pandas as pd
 import qiime2
 
+from q2_lgtm.plugin.layer_tables import by_layer
 from q2_lgtm.plugin.runtime import announce, threads
 from q2_lgtm.plugin.study_parameters import StudyParameters
-from q2_lgtm.results.network.parts import LAYERS
 from q2_lgtm.results.outcomes.findings import OutcomeFindings, OutcomePredictions, OutcomeTrials
 from q2_lgtm.results.outcomes.model import NewColumns, OutcomeModel, OutcomeSettings
 from q2_lgtm.results.scores import ModelScores
@@ -27,7 +27,7 @@ def _cross_validate_outcome(
     from q2_lgtm.outcomes.cross_validation import run_trials
     from q2_lgtm.outcomes.histories import read_histories
 
-    tables, frame = _tables(table, pathways, metabolites), metadata.to_dataframe()
+    tables, frame = by_layer(table, pathways, metabolites), metadata.to_dataframe()
     histories = read_histories(tables, frame, design.columns, settings)
     with threads(n_threads):
         return run_trials(histories, frame, settings, partition)
@@ -46,7 +46,7 @@ def _evaluate_outcome(
     from q2_lgtm.outcomes.evaluation import evaluate
     from q2_lgtm.outcomes.histories import read_histories
 
-    tables = _tables(table, pathways, metabolites)
+    tables = by_layer(table, pathways, metabolites)
     histories = read_histories(tables, metadata.to_dataframe(), design.columns, settings)
     with threads(n_threads):
         return evaluate(histories, trials, settings)  # type: ignore[arg-type]  # a list of them
@@ -65,7 +65,7 @@ def predict_outcome(
     from q2_lgtm.outcomes.new_subjects import predict_new
     from q2_lgtm.reports.outcomes.sentences import coverage_sentences, score_sentence
 
-    tables, frame = _tables(table, pathways, metabolites), metadata.to_dataframe()
+    tables, frame = by_layer(table, pathways, metabolites), metadata.to_dataframe()
     with threads(n_threads):
         predictions = predict_new(outcome_model, tables, frame, names, microbiome_only)
     announce([*predictions.notes, *coverage_sentences(predictions), score_sentence(predictions)])
@@ -83,7 +83,3 @@ def _view_outcome(output_dir: str, findings: OutcomeFindings, taxonomy: pd.Serie
 
     announce(findings.notes)
     write_summary(Path(output_dir), findings, taxonomy)
-
-
-def _tables(*tables: biom.Table | None) -> dict[str, biom.Table]:
-    return {name: table for name, table in zip(LAYERS, tables, strict=True) if table is not None}
