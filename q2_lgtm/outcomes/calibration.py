@@ -14,6 +14,9 @@ from q2_lgtm.results.outcomes.model import Calibration, Outcome
 # no slope, all that ordered the predictions would be each fold's base rate, which is lowest where
 # most cases are held out, and the AUC would fall below a half.
 _LEAST_SLOPE = 0.8
+# With few subjects that is a strong effect, so no more than this correlation is taken on trust.
+# Without a signal it costs about its square in squared error. Chosen on planted studies.
+_MOST_ASSUMED_CORRELATION = 0.14
 _CHANCE_SLOPE = 2  # in standard errors: a slope up to this is often luck
 
 
@@ -45,7 +48,7 @@ def _platt_scaling(
     inputs: np.ndarray, target: np.ndarray, n_clusters: int
 ) -> tuple[np.ndarray, float]:
     fitted = LogisticRegression(solver="newton-cholesky").fit(inputs, target)
-    slopes = _shrunk(fitted.coef_[0], 1 / (target.std() * np.sqrt(n_clusters)))
+    slopes = _shrunk(fitted.coef_[0], 1 / target.std(), n_clusters)
     # The intercept that keeps the base rate, now that slopes have changed.
     linear, rate = inputs @ slopes, target.mean()
     reach = np.abs(linear).max() + 1
@@ -57,10 +60,15 @@ def _linear_scaling(
     inputs: np.ndarray, target: np.ndarray, n_clusters: int
 ) -> tuple[np.ndarray, float]:
     slopes = Ridge().fit(inputs, target).coef_
-    return _shrunk(slopes, target.std() / np.sqrt(n_clusters)), target.mean()
+    return _shrunk(slopes, target.std(), n_clusters), target.mean()
 
 
-def _shrunk(slopes: np.ndarray, error: float) -> np.ndarray:
-    """The non-negative garrote: it leaves a clear slope as it is, and takes luck out of others."""
+def _shrunk(slopes: np.ndarray, perfect_slope: float, n_clusters: int) -> np.ndarray:
+    """The non-negative garrote: it leaves a clear slope as it is, and takes luck out of others.
+
+    `perfect_slope` stands for a correlation of 1.
+    """
+    error = perfect_slope / np.sqrt(n_clusters)
+    least = min(_LEAST_SLOPE * error, _MOST_ASSUMED_CORRELATION * perfect_slope)
     z_scores = np.maximum(slopes / error, _CHANCE_SLOPE)
-    return error * np.maximum(z_scores - _CHANCE_SLOPE**2 / z_scores, _LEAST_SLOPE)
+    return np.maximum(error * (z_scores - _CHANCE_SLOPE**2 / z_scores), least)
