@@ -4,11 +4,12 @@ python -m benchmarks.outcomes {tasks,planted,shuffled,coverage,speed,memory} [--
 """
 
 import argparse
-import resource
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import biom
 import numpy as np
@@ -19,6 +20,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from benchmarks.cohorts import BENCHMARK_COHORTS, Cohort
 from benchmarks.planted import planted_study
+from benchmarks.timing import Call, in_new_process, through_python
 from q2_lgtm.outcomes.accuracy import CROSS_VALIDATION_INFLATION, accuracy_of
 from q2_lgtm.outcomes.cross_validation import cross_validate
 from q2_lgtm.outcomes.fitting import fit_model, predict, stratified_folds
@@ -102,7 +104,11 @@ def planted(n_trials: int = 1) -> pd.DataFrame:
 
 
 def as_reported(histories: Histories, seed: int) -> dict[str, float]:
-    """The microbiome's scores as the pipeline finds them, without its earlier looks."""
+    """The microbiome's scores as the pipeline finds them, without its earlier looks.
+
+    The base rate is held out too: it is the training folds' mean outcome. The variance is the
+    squared error of the whole study's mean, which has seen every outcome.
+    """
     sources = permutations(histories, SETTINGS.n_permutations, seed)
     splits = [stratified_folds(histories, 5, seed + repeat) for repeat in SETTINGS.repeats]
     frames, statistics = zip(*(ours(histories, folds, sources) for folds in splits), strict=True)
@@ -150,7 +156,8 @@ def shuffled(n_trials: int = 60) -> pd.DataFrame:
         for name, histories in meaningless_outcomes(seed)
     )
     groups = rows.drop(columns=["lower", "upper"]).groupby("outcome")
-    return groups.mean().assign(studies=groups.size())
+    errors = groups["squared error / base rate's"].sem()
+    return groups.mean().assign(**{"ratio's standard error": errors}, studies=groups.size())
 
 
 def coverage(n_trials: int = 15) -> pd.DataFrame:
@@ -176,7 +183,7 @@ def coverage(n_trials: int = 15) -> pd.DataFrame:
     return pd.DataFrame(rows).groupby(["subjects", "effect"]).mean()
 
 
-def pipeline_seconds(table: biom.Table, metadata: pd.DataFrame, **settings) -> float:
+def pipeline_seconds(table: biom.Table, metadata: pd.DataFrame) -> float:
     import qiime2
     from qiime2.plugins.lgtm.actions import fit_outcome
 
@@ -185,7 +192,7 @@ def pipeline_seconds(table: biom.Table, metadata: pd.DataFrame, **settings) -> f
         qiime2.Metadata(metadata),
     )
     start = time.process_time()
-    fit_outcome(*inputs, "time", "subject", "outcome", **settings)
+    fit_outcome(*inputs, "time", "subject", "outcome")
     return time.process_time() - start
 
 
@@ -199,13 +206,25 @@ def speed(_: int = 0) -> pd.Series:
 
 
 def memory(n_trials: int = 1) -> pd.Series:
-    """The process's peak, the simulated table included. That comes in the fit to all subjects, so
-    three folds save time and change nothing else."""
+    """The action's peak in a process of its own. That comes in the fit to all subjects, so three
+    folds save time and change nothing else."""
+    with TemporaryDirectory() as folder:
+        table, metadata = Path(folder, "table.qza"), Path(folder, "metadata.tsv")
+        density = in_new_process(save_large_study, table, metadata)
+        columns = {"state_column": "time", "individual_id_column": "subject"}
+        settings = {"outcome_column": "group", "n_folds": 3, "n_repeats": n_trials}
+        call = Call("fit_outcome", {"table": table, "metadata": metadata} | columns | settings)
+        return pd.Series({"non-zero": density} | through_python(call))
+
+
+def save_large_study(table: Path, metadata: Path) -> float:
+    """Returns the share of the table's cells that are not zero."""
+    import qiime2
+
     made = simulate_study(SimulationSettings(5000, 10, 2000, missing_visits=0, depth=1000))
-    metadata = made.metadata.rename(columns={"group": "outcome"})
-    seconds = pipeline_seconds(made.table, metadata, n_folds=3, n_repeats=n_trials)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return pd.Series({"non-zero": made.table.get_table_density(), "seconds": seconds, "GB": peak})
+    qiime2.Artifact.import_data("FeatureTable[Frequency]", made.table).save(str(table))
+    qiime2.Metadata(made.metadata).save(str(metadata))
+    return made.table.get_table_density()
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from q2_lgtm.results.outcomes.model import (
 
 _N_LEADING = 12  # get curves, as every topic does
 _N_TOPIC_FEATURES = 5
+_VISITS_AT_ONCE = 5000  # as dense arrays, beside the learners
 # The strongest period's neighbours are named with it if their z-score is at least 1, and is either
 # most of its own or within chance of it.
 _MOST_OF_PEAK, _BY_CHANCE = 0.6, 2
@@ -103,12 +104,14 @@ def _observed(
     edges = np.unique(np.quantile(times, np.arange(1, N_PERIODS) / N_PERIODS, method="lower"))
     frame = pd.DataFrame({"subject": visits.subjects[rows], "group": groups[owners], "time": times})
     frame["period"] = np.searchsorted(edges, times)
-    observed = {}
-    for layer, values, assayed in layer_values(histories.study, encoding, rows):
-        for place, name in leading.loc[leading["layer"] == layer.name, "feature"].items():
-            column = values[:, layer.feature_ids.get_loc(name)].astype(float)
-            observed[place] = frame.assign(value=column)[assayed]
-    return dict(sorted(observed.items()))
+    observed: dict[int, list[pd.DataFrame]] = {place: [] for place in leading.index}
+    for start in range(0, len(rows), _VISITS_AT_ONCE):
+        batch = slice(start, start + _VISITS_AT_ONCE)
+        for layer, values, assayed in layer_values(histories.study, encoding, rows[batch]):
+            for place, name in leading.loc[leading["layer"] == layer.name, "feature"].items():
+                column = values[:, layer.feature_ids.get_loc(name)].astype(float)
+                observed[place].append(frame.iloc[batch].assign(value=column)[assayed])
+    return {place: pd.concat(parts) for place, parts in observed.items()}
 
 
 def _curve_and_contrast(

@@ -23,7 +23,7 @@ from q2_lgtm.validation.folds import subject_folds
 
 MOST_HISTORIES = 5000  # at once. The ridge regression's memory grows with their square.
 _N_INNER_FOLDS = 5
-_BATCH = 1000  # histories whose samples are held as dense arrays at once
+_BATCH = 500  # histories whose samples are held as dense arrays at once
 
 
 def training_positions(histories: Histories) -> np.ndarray:

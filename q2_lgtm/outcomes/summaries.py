@@ -145,13 +145,7 @@ def _fit_layer(
     assayed: np.ndarray,
     periods: np.ndarray,
 ) -> LayerEncoding:
-    is_present = (values > 0) & assayed[:, None]
-    counts = is_present.sum(axis=0, dtype=np.float32)
-    logs = np.log(values, where=is_present, out=np.zeros_like(values))
-    means = logs.sum(axis=0) / counts
-    squares = (np.square(logs - means) * is_present).sum(axis=0)
-    prior = _PRIOR_SAMPLES_OF_VARIANCE
-    sds = np.sqrt((squares + 2 * prior) / (counts - 1 + prior))
+    means, sds = _log_moments(values, (values > 0) & assayed[:, None])
     layer = LayerEncoding(name, compositional, feature_ids, means, sds, np.empty(0))
     trends = []
     for series, is_seen in _views(layer, values, assayed):
@@ -159,6 +153,16 @@ def _fit_layer(
         # One more sample at the overall mean, for periods that have none.
         trends.append((periods.T @ (series * is_seen) + overall) / (periods.T @ is_seen + 1))
     return replace(layer, trends=np.array(trends))
+
+
+def _log_moments(values: np.ndarray, is_present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's mean and standard deviation, where it is present."""
+    counts = is_present.sum(axis=0, dtype=np.float32)
+    logs = np.log(values, where=is_present, out=np.zeros_like(values))
+    means = logs.sum(axis=0) / counts
+    squares = (np.square(logs - means) * is_present).sum(axis=0)
+    prior = _PRIOR_SAMPLES_OF_VARIANCE
+    return means, np.sqrt((squares + 2 * prior) / (counts - 1 + prior))
 
 
 def _views(

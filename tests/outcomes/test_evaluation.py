@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from q2_lgtm.outcomes import fitting
+from q2_lgtm.outcomes import drivers, fitting
 from tests.outcomes.made_up import analysed, study
 
 COUNTS, METADATA = study()
@@ -62,3 +62,9 @@ def test_a_signal_in_metabolites_is_found_though_series_are_short_or_lack_them()
     )
     assert predictions.table["subject"].nunique() == 36
     assert findings.drivers.features.loc[0, "feature"] == "butyrate"
+
+
+def test_the_drivers_curves_do_not_depend_on_how_many_visits_are_read_at_once(monkeypatch):
+    whole = analysed(COUNTS, METADATA)[3].drivers
+    monkeypatch.setattr(drivers, "_VISITS_AT_ONCE", 50)
+    pd.testing.assert_frame_equal(analysed(COUNTS, METADATA)[3].drivers.curves, whole.curves)
