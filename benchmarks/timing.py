@@ -88,6 +88,7 @@ def _through_python(call: Call, enough: float) -> dict[str, float]:
     from qiime2.sdk import PluginManager
 
     import q2_lgtm
+    from q2_lgtm.topics.effects import bootstrap
 
     warnings.simplefilter("ignore")
     action = PluginManager().plugins["lgtm"].actions[call.action]
@@ -102,7 +103,12 @@ def _through_python(call: Call, enough: float) -> dict[str, float]:
     parts = _split_by_work(lambda: results.append(action(**arguments)))
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     first = sum(parts.values())
-    seconds = first if first > 5 else timed(lambda: action(**arguments), enough)
+
+    def afresh() -> None:
+        bootstrap._LAST.clear()  # or a repeat would reuse the last call's refits
+        action(**arguments)
+
+    seconds = first if first > 5 else timed(afresh, enough)
     if call.folder:
         call.folder.mkdir(exist_ok=True)
         for name, result in results[0]._asdict().items():

@@ -19,7 +19,7 @@ from q2_lgtm.study.simulate import COLUMNS, SimulationSettings, simulate_study
 # 1,000 samples. At 1,000 reads a sample, more features leave most cells empty, as in real tables.
 BASE = SimulationSettings(100, 10, 500, 6, missing_visits=0, depth=1000)
 N_PREDICTED = 200
-FEEDERS = ("fit", "score_covariates", "fit_network")  # the actions whose outputs others take
+FEEDERS = ("fit", "score_covariates", "fit_outcome", "fit_network")  # others take their outputs
 
 
 def saved(
@@ -78,6 +78,7 @@ def topic_calls(study: dict[str, Any], n_topics: int = BASE.n_topics) -> Iterato
     folder = study["table"].parent
     model = {"model": folder / "fit" / "model.qza"}
     visits = model | {"metadata": folder / "visits.tsv"}
+    outcome, *others = study["covariates"]
     yield replace(fit_call(study, n_topics), folder=folder / "fit")
     for action, arguments in {
         "transform": model | {"table": study["table"]},
@@ -89,6 +90,15 @@ def topic_calls(study: dict[str, Any], n_topics: int = BASE.n_topics) -> Iterato
         "evaluate": study | {"n_topics": n_topics},
         "choose_topics": study,
         "analyze": study,
+        "score_features": study,
+        "score_metrics": study,
+        "estimate_power": {name: value for name, value in study.items() if name != "covariates"},
+        "fit_outcome": study | {"covariates": others, "outcome_column": outcome},
+        "predict_outcome": {
+            "outcome_model": folder / "fit_outcome" / "outcome_model.qza",
+            "table": study["table"],
+            "metadata": study["metadata"],
+        },
     }.items():
         yield Call(action, arguments, folder / action if action in FEEDERS else None)
 
