@@ -24,7 +24,8 @@ from q2_lgtm.study import Columns, read_study
 # Its own filters and defaults, a random intercept, no plots, and the seconds once it is loaded.
 _MAASLIN = """
 given <- commandArgs(TRUE)
-read <- function(name) read.delim(file.path(given[1], name), row.names = 1, na.strings = "")
+read <- function(name) read.delim(file.path(given[1], name), row.names = 1, na.strings = "",
+  stringsAsFactors = TRUE)
 values <- read("values.tsv"); info <- read("info.tsv"); loadNamespace("maaslin3")
 cat("\\n", system.time(maaslin3::maaslin3(values, info, file.path(given[1], "out"),
   formula = given[2], cores = 1, plot_summary_plot = FALSE, plot_associations = FALSE,
