@@ -205,10 +205,10 @@ def test_a_history_may_repeat_a_fitted_sample_but_not_reuse_its_id(model):
         read_history(biom.Table(profiles[::-1].T, study.feature_ids, ids), model)
 
 
-@pytest.mark.parametrize(("mixing", "n_studies"), [("additive", 8), ("average", 4)])
-def test_covariate_only_intervals_cover_forecasts_of_few_subjects(mixing, n_studies):
+@pytest.mark.parametrize("mixing", ["additive", "average"])
+def test_covariate_only_intervals_cover_forecasts_of_few_subjects(mixing):
     coverage = []
-    for seed in range(n_studies):
+    for seed in range(8):
         study = simulate_study(SimulationSettings(10, n_features=30, random_seed=seed)).study()
         is_later = (study.visits.subjects % 3 == 0) & (study.visits.times > 5)
         model = fit_topics(study.subset(~is_later), TopicSettings(4, mixing))
