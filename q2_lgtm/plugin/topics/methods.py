@@ -54,7 +54,6 @@ def score_covariates(
 
 def _contrast(
     model: TopicModel,
-    effects: CovariateEffects = None,
     covariates: list[str] | None = None,
     reference_levels: list[str] | None = None,
     random_seed: int = 0,
@@ -65,7 +64,7 @@ def _contrast(
 
     with threads(n_threads):
         contrasts = contrast_levels(model, covariates, reference_levels or (), random_seed)
-        contrasts = with_evidence(contrasts, model, effects, reference_levels or (), random_seed)
+        contrasts = with_evidence(contrasts, model, reference_levels or (), random_seed)
     announce(contrasts.notes)
     return contrasts
 

@@ -66,14 +66,13 @@ def covariate_effects(model: TopicModel, seed: int) -> CovariateEffects:
 def with_evidence(
     contrasts: TopicContrasts,
     model: TopicModel,
-    effects: CovariateEffects | None,
     reference_levels: Sequence[str],
     seed: int,
 ) -> TopicContrasts:
     """With periods and delays of just the topics that passed their tests, and with the features
     that passed their own."""
     verdicts = study_verdicts(model.study, model.shares, seed)
-    tests = _tests(model, verdicts) if effects is None else effects.table
+    tests = _tests(model, verdicts)
     passed = tests.loc[_passes(tests), ["covariate", "topic"]]
     visits = model.study.visits
     names = contrasts.table["covariate"].unique()
