@@ -26,6 +26,11 @@ def require_columns(table: pd.DataFrame, columns: dict[str, type]) -> None:
         )
 
 
+def least_q_values(rows: pd.DataFrame) -> pd.Series:
+    """A row of tests passes as a difference or as a change, whichever has the smaller q-value."""
+    return rows[["q_value", "change_q_value"]].min(axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """Fields may be JSON types, tuples, dataclasses, arrays, CSR matrices, indexes and frames."""

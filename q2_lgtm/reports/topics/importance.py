@@ -13,6 +13,7 @@ from q2_lgtm.reports.topics.layers import Spec, field, layer
 from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.wording import chance, evidence, percent
 from q2_lgtm.results.conventions import ALL, COVERAGE, FALSE_DISCOVERY_RATE, NO_TEST
+from q2_lgtm.results.result import least_q_values
 from q2_lgtm.results.topics.findings import CovariateEffects
 
 SIGNIFICANT, NOT_SIGNIFICANT, UNTESTED = "significant", "not significant", "not tested"
@@ -32,16 +33,11 @@ _MODELLED = _Measure("sobol", "Part of all modelled variation", "Total over all 
 _STARS = f"* marks a topic that passes its own test (q ≤ {FALSE_DISCOVERY_RATE})."
 
 
-def _least_q_values(rows: pd.DataFrame) -> pd.Series:
-    """A row passes as a difference or as a change."""
-    return rows[["q_value", "change_q_value"]].min(axis=1)
-
-
 def ranked(effects: CovariateEffects) -> pd.DataFrame:
     """The aggregate of each covariate with its `verdict`, the largest first."""
     rows = effects.table[effects.table["topic"] == ALL]
     rows = rows.sort_values(["variance_explained", "sobol"], ascending=False)
-    least = _least_q_values(rows)
+    least = least_q_values(rows)
     rows = rows.assign(
         verdict=np.select(
             [least <= FALSE_DISCOVERY_RATE, least.notna()], [SIGNIFICANT, NOT_SIGNIFICANT], UNTESTED
@@ -55,7 +51,7 @@ def ranked(effects: CovariateEffects) -> pd.DataFrame:
 def passed(effects: CovariateEffects) -> pd.DataFrame:
     """Each `covariate` and `topic` that the heatmap stars."""
     rows = effects.table[effects.table["topic"] != ALL]
-    return rows.loc[_least_q_values(rows) <= FALSE_DISCOVERY_RATE, ["covariate", "topic"]]
+    return rows.loc[least_q_values(rows) <= FALSE_DISCOVERY_RATE, ["covariate", "topic"]]
 
 
 def passed_topics(effects: CovariateEffects, covariate: str) -> pd.Index:
@@ -119,7 +115,7 @@ def _chart(
 
 def _heatmap(rows: pd.DataFrame, measure: _Measure, names: Names, y: Spec) -> alt.LayerChart:
     headings, axis = _topic_headings(names)
-    parts, q_values = rows["part"], _least_q_values(rows)
+    parts, q_values = rows["part"], least_q_values(rows)
     stars = np.where(q_values <= FALSE_DISCOVERY_RATE, "*", "")
     cells = rows[["covariate", "part"]].assign(
         topic=rows["topic"].map(headings),

@@ -11,6 +11,7 @@ from q2_lgtm.reports.topics.names import Names
 from q2_lgtm.reports.wording import aligned, listed, percent
 from q2_lgtm.results.conventions import FALSE_DISCOVERY_RATE, Test
 from q2_lgtm.results.feature_effects import FeatureEffects
+from q2_lgtm.results.result import least_q_values
 
 PAIR = ["level", "reference"]
 _SIZE = ["difference", "difference_lower", "difference_upper"]
@@ -45,7 +46,7 @@ def quotable(effects: FeatureEffects, covariate: str, passed: pd.Index) -> pd.Da
         is_against_rest=is_change & ~has_baseline & rows["test"].isin([Test.SIGN_FLIP, Test.SHIFT]),
         kind=np.where(_is_clear(rows), _WHOLE_STUDY, _UNCERTAIN),
     )
-    passes = rows[["q_value", "change_q_value"]].min(axis=1) <= FALSE_DISCOVERY_RATE
+    passes = least_q_values(rows) <= FALSE_DISCOVERY_RATE
     # Periods are of the main comparison, so they can't stand in for a change against the rest.
     by_period = rows.loc[passes & ~rows["is_against_rest"], ["covariate", "feature", *PAIR]]
     periods = effects.periods.merge(by_period)

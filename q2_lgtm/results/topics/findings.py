@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from q2_lgtm.results.conventions import ALL, FALSE_DISCOVERY_RATE
-from q2_lgtm.results.result import TableResult, require, require_columns
+from q2_lgtm.results.result import TableResult, least_q_values, require, require_columns
 
 N_DRAWS = 100  # refits behind each band and interval, which fix a standard error to 7%
 # With fewer subjects, noise is drawn for each sample, and findings hold for these subjects only.
@@ -71,7 +71,7 @@ class CovariateEffects(TableResult):
         """Covariates whose aggregate passes the false discovery rate, as a difference or as a
         change, the largest first."""
         overall = self.table[self.table["topic"] == ALL].sort_values("sobol", ascending=False)
-        passes = overall[["q_value", "change_q_value"]].min(axis=1) <= FALSE_DISCOVERY_RATE
+        passes = least_q_values(overall) <= FALSE_DISCOVERY_RATE
         return overall.loc[passes, "covariate"].tolist()
 
 

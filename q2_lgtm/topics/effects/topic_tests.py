@@ -18,6 +18,7 @@ from q2_lgtm.evidence.variance import explained_sums_of_squares
 from q2_lgtm.evidence.verdicts import Verdicts
 from q2_lgtm.results.conventions import ALL, FALSE_DISCOVERY_RATE
 from q2_lgtm.results.feature_effects import TOPIC
+from q2_lgtm.results.result import least_q_values
 from q2_lgtm.results.topic_model import TopicModel
 from q2_lgtm.results.topics.findings import CovariateEffects, TopicContrasts
 from q2_lgtm.study import Study
@@ -73,7 +74,7 @@ def with_evidence(
     that passed their own."""
     verdicts = study_verdicts(model.study, model.shares, seed)
     tests = _tests(model, verdicts)
-    passed = tests.loc[_passes(tests), ["covariate", "topic"]]
+    passed = tests.loc[least_q_values(tests) <= FALSE_DISCOVERY_RATE, ["covariate", "topic"]]
     visits = model.study.visits
     names = contrasts.table["covariate"].unique()
     work = [(name, family) for family in feature_families(model.study) for name in names]
@@ -93,10 +94,6 @@ def with_evidence(
 
 def _tests(model: TopicModel, verdicts: Verdicts) -> pd.DataFrame:
     return verdicts.table(model.topic_ids).rename(columns={"response": "topic"})
-
-
-def _passes(tests: pd.DataFrame) -> pd.Series:
-    return tests[["q_value", "change_q_value"]].min(axis=1) <= FALSE_DISCOVERY_RATE
 
 
 def _variance_explained(model: TopicModel, design: Design, names: Sequence[str]) -> np.ndarray:
